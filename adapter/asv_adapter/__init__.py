@@ -1,0 +1,1 @@
+"""History, bisection and export for TensorFlow-style benchmarks, on asv."""

@@ -1,0 +1,1 @@
+"""Statistics, bisection and sampling plans. Pure: no I/O and no clock."""

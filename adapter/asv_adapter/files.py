@@ -1,0 +1,27 @@
+"""Atomic writes: a reader, a kill or a full disk never meets half a file."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from asv_adapter.errors import UserError
+
+
+def write_atomically(contents: Mapping[Path, bytes]) -> None:
+    """Replace each file, in order. None is replaced until all are written in full."""
+    drafts = {path: path.with_name(f".{path.name[:100]}.{os.getpid()}.tmp") for path in contents}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(contents[path])
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror}. What was there is intact. "
+            "Check the path, its permissions and the free space, then run the command again."
+        ) from error
+    finally:
+        for draft in drafts.values():
+            if os.path.lexists(draft):
+                draft.unlink()

@@ -1,0 +1,1 @@
+"""Configuration, builds, runs, the store and the plugin. The only importer of asv."""

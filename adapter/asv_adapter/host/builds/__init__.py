@@ -1,0 +1,1 @@
+"""Building a commit and installing it into an asv environment."""

@@ -1,0 +1,1 @@
+"""Where executions come from: Python suites, binaries and hand-written asv benchmarks."""

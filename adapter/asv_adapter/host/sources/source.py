@@ -1,0 +1,37 @@
+"""What every source of executions offers."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from asv_adapter.records import Execution, Method, MethodRun
+
+
+class Sampling(NamedTuple):
+    count: int
+    patience_s: float | None = None
+    """Makes `count` a default: a source may stop once a method has taken this long."""
+
+
+class Listing(NamedTuple):
+    methods: Sequence[Method] = ()
+    files: Sequence[Path] = ()
+    """The working-tree files that the methods and their versions were read from."""
+    failure: Execution | None = None
+    """Why the suite could not be listed."""
+
+
+class Source(Protocol):
+    """One suite in one build."""
+
+    def listing(self) -> Listing:
+        """Find the methods, executing none."""
+
+    def execute(self, methods: Sequence[Method], sampling: Sampling) -> Iterator[MethodRun]:
+        """Yield one run per method. Nothing is being measured while the caller holds a run."""
+
+    def profile(self, method: Method, folder: Path) -> Execution:
+        """Execute once under a profiler, which writes into `folder`."""
+
+    def close(self) -> None:
+        """End every process that was started."""

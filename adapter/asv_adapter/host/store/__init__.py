@@ -1,0 +1,1 @@
+"""asv's results folder, and the details that are kept beside it."""

@@ -1,0 +1,1 @@
+"""The scope and op views, and the difference between two profiles."""

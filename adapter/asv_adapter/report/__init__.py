@@ -1,0 +1,1 @@
+"""Text, markdown and HTML. Renders what others have computed."""
