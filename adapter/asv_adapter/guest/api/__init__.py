@@ -1,0 +1,1 @@
+"""TensorFlow's benchmark API, for environments with or without TensorFlow."""
