@@ -42,7 +42,7 @@ def run_callable_benchmark(
         call()
         seconds.append(clock() - start)
 
-    extras = {} if extras is None else extras
+    extras = {**(extras or {})}
     if store_memory_usage:
         extras["allocator_maximum_num_bytes_python"] = _peak_bytes(call)
     unreported: dict[str, Any] = {
@@ -93,7 +93,7 @@ def _chrome_trace(call: Callable[[], Any]) -> str:
         elif running:
             running.pop().append(clock())
 
-    previous = sys.getprofile()
+    previous: Any = sys.getprofile()
     origin = clock()
     sys.setprofile(observe)
     try:

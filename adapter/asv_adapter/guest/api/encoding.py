@@ -74,6 +74,9 @@ def _text(fields: list[Field], indent: str) -> str:
             lines.append(f"{indent}{name} {{\n{_text(value, indent + '  ')}{indent}}}\n")
         elif isinstance(value, str):
             lines.append(f'{indent}{name}: "{value.translate(_ESCAPES)}"\n')
+        elif isinstance(value, float):
+            short = f"{value:.15g}"
+            lines.append(f"{indent}{name}: {short if float(short) == value else format(value, '.17g')}\n")
         else:
-            lines.append(f"{indent}{name}: {value!r}\n")
+            lines.append(f"{indent}{name}: {value}\n")
     return "".join(lines)

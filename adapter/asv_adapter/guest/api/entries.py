@@ -68,16 +68,17 @@ def _string(field: str, value: Any) -> str:
 
 
 def _int64(field: str, value: Any) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{field} must be an integer, not {value!r}") from None
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{field} must be an integer, not {value!r}")
+    number = operator.index(value)
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"{field} does not fit in 64 bits: {number}")
     return int(number)
 
 
 def _double(field: str, value: Any) -> float:
+    if type(value).__name__ == "ndarray":  # protobuf refuses an array even of one element.
+        raise TypeError(f"{field} must be a real number, not the array {value!r}")
     try:
         return math.ldexp(value, 0)  # C's conversion to double: unlike float(), it refuses text.
     except TypeError:
