@@ -1,0 +1,201 @@
+"""The environment type "adapter": asv's virtualenv, with quick builds and quicker switches."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.console import log
+from asv.plugins.virtualenv import Virtualenv
+
+from asv_adapter.errors import BuildError, UserError
+from asv_adapter.host.builds.cache import DEFAULT_BUILDS, BuildCache
+from asv_adapter.host.builds.checkout import Checkout
+from asv_adapter.host.builds.dependencies import Dependencies
+from asv_adapter.host.builds.inventory import Inventory, is_editable, note_install
+from asv_adapter.host.builds.layout import Layout, fingerprint, read_note, write_note
+from asv_adapter.host.builds.programs import Runner, without_repository
+from asv_adapter.host.builds.trees import Tree, remove
+from asv_adapter.host.builds.unpacking import Unpacker
+from asv_adapter.host.builds.wheels import build_system, build_wheel
+
+BEFORE_INSTALL: list[Callable[[], object]] = []
+"""Each is called before an environment's installed files change."""
+
+_RUNNER_REQUIREMENTS = ("pip+asv_runner", "pip+pympler")
+
+
+def benchmark_environ(env: Any, variables: dict[str, str]) -> dict[str, str]:
+    """What asv's `run_executable` gives a program, with these variables of the matrix."""
+    environ = {**os.environ, **variables, **env._global_env_vars, "PIP_USER": "false"}
+    environ["PATH"] = os.pathsep.join(filter(None, [f"{env._path}/bin", environ.get("PATH")]))
+    environ.pop("PYTHONPATH", None)
+    if "ASV_PYTHONPATH" in environ:
+        environ["PYTHONPATH"] = environ.pop("ASV_PYTHONPATH")
+    return environ
+
+
+class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
+    tool_name = "adapter"
+
+    def __init__(self, conf: Any, python: str, requirements: dict[str, str], tagged_env_vars: Any) -> None:
+        from_matrix = set(requirements)
+        super().__init__(conf, python, requirements, tagged_env_vars)
+        self._layout = Layout(Path(self._path))
+        self._builds = BuildCache(
+            self._layout.work / "builds", getattr(conf, "build_cache_size", DEFAULT_BUILDS)
+        )
+        # Users' commands may count on the tools that asv installs. Our own builds bring theirs.
+        commands = [self._build_command, self._install_command, self._uninstall_command]
+        uses_python = any(word in str(commands) for word in ("python", "pip"))
+        self._purpose = {"tools": uses_python, "own_install": self._install_command is None}
+        self._wanted = self._requirements | {
+            key: version
+            for key, version in {"pip+wheel": "", **self._base_requirements}.items()
+            if uses_python or key in _RUNNER_REQUIREMENTS or key in from_matrix
+        }
+
+    @property
+    def name(self) -> str:
+        """That of the equal virtualenv, so that its results carry on."""
+        return Virtualenv.tool_name + super().name.removeprefix(self.tool_name)  # type: ignore[no-any-return]
+
+    @property
+    def _runner(self) -> Runner:
+        environ = without_repository(benchmark_environ(self, self.build_env_vars))
+        return Runner(environ, self._install_timeout)
+
+    @cached_property
+    def _checkout(self) -> Checkout:
+        return Checkout(self._layout.checkout, self._runner)
+
+    def check_presence(self) -> bool:
+        return (
+            read_note(self._layout.work / "purpose.json") == self._purpose
+            and Dependencies(self._layout, self._runner).exist()
+            and self._layout.python.exists()
+        )
+
+    def _setup(self) -> None:
+        _announce_change()
+        log.info(f"Creating virtualenv for {self.name}")
+        options = ["--setuptools=bundle", "--no-periodic-update", "-p", self._executable]
+        try:
+            self._runner.run([sys.executable, "-m", "virtualenv", *options, self._path], Path(self._env_dir))
+            Dependencies(self._layout, self._runner).create(self._wanted)
+        except util.ProcessError as error:
+            log.error(f"{error.stdout}{error.stderr}")
+            raise
+        write_note(self._layout.work / "purpose.json", **self._purpose)
+
+    def find_executable(self, executable: str) -> str:
+        """Unlike asv, look on the PATH too, so that commands can name cmake or make."""
+        if not executable.startswith(("python", "pip")) and (
+            found := shutil.which(executable, path=self._runner.environ["PATH"])
+        ):
+            return found
+        return super().find_executable(executable)  # type: ignore[no-any-return]
+
+    def checkout_project(self, repo: Any, commit_hash: str) -> None:
+        if repo.dvcs == "git":
+            self._set_commit_hash(commit_hash)
+            self._checkout.switch(Path(repo._path), commit_hash)
+        else:
+            super().checkout_project(repo, commit_hash)
+
+    def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
+        self._set_commit_hash(commit_hash)
+        try:
+            if self.installed_commit_hash != commit_hash:
+                _announce_change()
+                log.info(f"Installing {commit_hash[:8]} into {self.name}")
+                self._set_installed_commit_hash(None)
+                self._switch(repo, commit_hash)
+                self._set_installed_commit_hash(commit_hash)
+        except util.ProcessError as error:
+            log.error(f"{commit_hash[:8]} did not build:\n{error.stdout}{error.stderr}")
+            raise
+        except BuildError as error:
+            log.error(f"{commit_hash[:8]} did not build: {error}")
+            raise util.ProcessError(["build", commit_hash], 1, "", str(error)) from error
+        except UserError as error:
+            raise util.UserError(str(error)) from error
+        finally:
+            self._set_build_dirs(None, None)
+
+    def _switch(self, repo: Any, commit: str) -> None:
+        self.checkout_project(repo, commit)
+        source = self._layout.checkout / (self._repo_subdir or "")
+        if not source.is_dir():
+            raise BuildError(f"This commit has no folder {self._repo_subdir}, the repo_subdir")
+        self._set_build_dirs(str(source), None)
+        self._run_commands(self._uninstall_command, Path(self._env_dir))
+        key = f"{commit}-{fingerprint(self._get_install_checksum())[:8]}"
+        self._set_build_dirs(str(source), str(self._builds.entry(key) / "output"))
+        install = self._link_tree if self._install_command is None else self._install_by_commands
+        note_install(self._layout, commit, *install(key, source))
+
+    def _link_tree(self, key: str, source: Path) -> tuple[str | None, set[str]]:
+        tree = Tree.load(self._builds.entry(key)) if self._builds.holds(key) else None
+        if not (tree and tree.is_intact()):
+            output = self._build(key, source)
+            latest = self._builds.latest()
+            previous = Tree.load(latest) if latest else None
+            unpacker = Unpacker(self._layout, self._runner, output.parent, previous)
+            packaged = self._build_command or any(output.iterdir())
+            tree = unpacker.wheel(output) if packaged else unpacker.plain(source)
+            shutil.rmtree(output)
+        dependencies = Dependencies(self._layout, self._runner).place(tree)
+        self._builds.keep(key)
+        # The listing covers what someone installed by hand.
+        present = sorted(set(os.listdir(self._layout.site)) - {"__pycache__"})
+        digest = fingerprint([tree.facts["digest"], dependencies, present])
+        return None if is_editable(self._layout) else digest, set(tree.facts["packages"])
+
+    def _install_by_commands(self, key: str, source: Path) -> tuple[str | None, set[str]]:
+        # asv's own uninstall misses a project whose distribution has another name, and all non-Python files.
+        added = self._layout.work / "added.json"
+        remove(read_note(added).get("files", ()), self._layout.prefix)
+        output = self._builds.entry(key) / "output"
+        # As in asv, commands that leave nothing in the cache run every time.
+        if not (self._builds.holds(key) and any(output.iterdir())):
+            self._build(key, source)
+        inventory = Inventory(self._layout)
+        try:
+            self._run_commands(self._install_command, source)
+        finally:
+            digest, packages, files = inventory.finish()
+            write_note(added, files=files)
+        self._builds.keep(key)
+        return digest, packages
+
+    def _build(self, key: str, source: Path) -> Path:
+        self._builds.discard(key)
+        output = self._builds.entry(key) / "output"
+        output.mkdir(parents=True)
+        if self._build_command is not None:
+            self._run_commands(self._build_command, source)
+        elif system := build_system(source):
+            build_wheel(self._layout, self._runner, system, source, output)
+        return output
+
+    def _run_commands(self, commands: str | list[str] | None, default_cwd: Path) -> None:
+        try:
+            for argv, variables, codes, cwd in self._interpolate_commands(commands):
+                try:
+                    program = argv[0] if os.sep in argv[0] else self.find_executable(argv[0])
+                    self._runner.run([program, *argv[1:]], Path(cwd or default_cwd), **variables)
+                except util.ProcessError as error:
+                    if codes is not None and error.retcode not in codes:
+                        raise
+        except (FileNotFoundError, PermissionError) as error:
+            raise BuildError(f"Cannot run a configured command: {error}") from error
+
+
+def _announce_change() -> None:
+    for function in BEFORE_INSTALL:
+        function()

@@ -1,0 +1,79 @@
+"""Where things are in an environment's folder, and the notes that we keep there."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from asv_adapter.files import write_atomically
+
+NOTES_VERSION = 1
+
+
+class Layout:
+    def __init__(self, prefix: Path) -> None:
+        self.prefix = prefix
+        self.python = prefix / "bin" / "python"
+        self.checkout = prefix / "project"
+        self.work = prefix / "adapter"
+
+    @cached_property
+    def site(self) -> Path:
+        # Conda links python3.1 to python3.11.
+        folders = self.prefix.glob("lib/*/site-packages")
+        return next(folder for folder in folders if not folder.parent.is_symlink())
+
+    @cached_property
+    def site_name(self) -> str:
+        """The start of the name, relative to the prefix, of each file in site-packages."""
+        return f"{self.site.relative_to(self.prefix)}/"
+
+    def bytecode(self, source: str) -> str:
+        """Where the environment's Python caches a source file."""
+        parent, _, file = source.removesuffix(".py").rpartition("/")
+        tag = self.site.parent.name.replace("python", "cpython-").replace(".", "").removesuffix("t")
+        return f"{parent}/__pycache__/{file}.{tag}.pyc"
+
+    def top_level(self, names: Iterable[str]) -> set[str]:
+        """The entries of site-packages that hold these files."""
+        start = self.site_name
+        return {name[len(start) :].partition("/")[0] for name in names if name.startswith(start)}
+
+
+def importable(entries: Iterable[str]) -> set[str]:
+    """The module names among a folder's entries."""
+    stems = (entry.partition(".")[0] if entry.endswith((".py", ".so")) else entry for entry in entries)
+    return {stem for stem in stems if stem.isidentifier() and stem != "__pycache__"}
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_hash(path: Path) -> str:
+    if path.is_symlink():
+        return f"link to {path.readlink()}"
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def affects_behaviour(name: str) -> bool:
+    """False for bytecode and installers' records. A version still counts, through its folder's name."""
+    if ".dist-info/" in name or ".egg-info/" in name:
+        return name.endswith(("/entry_points.txt", "-info/"))
+    return "/__pycache__/" not in name
+
+
+def read_note(path: Path) -> dict[str, Any]:
+    """Empty if absent, damaged or of another version: all that notes hold can be made again."""
+    try:
+        note: dict[str, Any] = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return note if note.pop("version", None) == NOTES_VERSION else {}
+
+
+def write_note(path: Path, **fields: object) -> None:
+    write_atomically({path: json.dumps({"version": NOTES_VERSION, **fields}).encode()})
