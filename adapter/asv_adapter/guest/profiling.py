@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cProfile
+import inspect
 import marshal
 import os
 from collections import defaultdict
@@ -13,7 +14,8 @@ from typing import Any
 from .tracing import Tracer
 
 FUNCTIONS_FILE = "functions.pstats"
-PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# Not this very folder: a suite may import `Benchmark` from a copy that its environment holds.
+GUEST = os.path.join("", "asv_adapter", "guest", "")
 TENSORFLOW_BENCHMARK = os.path.join("tensorflow", "python", "platform", "benchmark.py")
 
 Function = tuple[str, int, str]
@@ -35,11 +37,23 @@ def run_profiled(call: Callable[[], object], folder: str) -> None:
     tracer.write(folder)
 
 
-def _function(code: CodeType | str) -> Function:
-    if isinstance(code, str):
-        return ("~", 0, code)
-    # The qualified name tells two `__init__` apart once their lines have moved. It came with 3.11.
-    return (code.co_filename, code.co_firstlineno, getattr(code, "co_qualname", code.co_name))
+def _namer(entries: Iterable[Any]) -> Callable[[CodeType | str], Function]:
+    """Functions get their qualified names, which tell two `__init__` apart once their lines have moved."""
+    holders = {
+        id(constant): entry.code
+        for entry in entries
+        for constant in getattr(entry.code, "co_consts", ())
+        if isinstance(constant, CodeType) and entry.code.co_flags & inspect.CO_OPTIMIZED
+    }
+
+    def name(code: CodeType) -> str:
+        # Before 3.11, a code object knows only its own name.
+        holder = f"{name(holders[id(code)])}.<locals>." if id(code) in holders else ""
+        return getattr(code, "co_qualname", holder + code.co_name)
+
+    return lambda code: (
+        ("~", 0, code) if isinstance(code, str) else (code.co_filename, code.co_firstlineno, name(code))
+    )
 
 
 def _cost(entry: Any) -> Cost:
@@ -51,7 +65,7 @@ def _add(total: Cost, cost: Cost, factor: float = 1) -> None:
 
 
 def _is_ours(function: Function) -> bool:
-    return function[0].startswith(PACKAGE)
+    return GUEST in function[0]
 
 
 def _is_bookkeeping(function: Function) -> bool:
@@ -66,15 +80,16 @@ def _is_bookkeeping(function: Function) -> bool:
 
 
 class CallGraph:
-    def __init__(self, entries: Iterable[Any]) -> None:
+    def __init__(self, entries: list[Any]) -> None:
+        function_of = _namer(entries)
         self.costs: dict[Function, Cost] = defaultdict(lambda: [0, 0, 0, 0])
         self.callers: dict[Function, dict[Function, Cost]] = defaultdict(dict)
         self.callees: dict[Function, set[Function]] = defaultdict(set)
         for entry in entries:
-            caller = _function(entry.code)
+            caller = function_of(entry.code)
             _add(self.costs[caller], _cost(entry))
             for call in entry.calls or ():
-                self._link(caller, _function(call.code), _cost(call))
+                self._link(caller, function_of(call.code), _cost(call))
 
     def _link(self, caller: Function, callee: Function, cost: Cost, factor: float = 1) -> None:
         _add(self.callers[callee].setdefault(caller, [0, 0, 0, 0]), cost, factor)
