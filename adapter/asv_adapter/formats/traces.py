@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from asv_adapter.errors import UserError
 from asv_adapter.formats.descriptors import message_class
@@ -78,7 +79,11 @@ def read_run_metadata(path: Path) -> Iterator[NodeRun]:
 
 
 def read_op_log(path: Path) -> Iterator[LogEntry]:
-    for entry in _parse(path, "OpLogProto").log_entries:
+    entries = _parse(path, "OpLogProto").log_entries
+    # A binary GraphDef parses as an op log too, with its op where float_ops should be.
+    if entries and any(field.field_number == 2 for field in UnknownFieldSet(entries[0])):
+        raise UserError(f"{path} is not an op log. Write one with tf.compat.v1.profiler.write_op_log.")
+    for entry in entries:
         yield LogEntry(entry.name, entry.float_ops, tuple(entry.types))
 
 

@@ -75,7 +75,7 @@ def _is_bookkeeping(function: Function) -> bool:
     """
     name = function[2].rpartition(".")[2]
     if _is_ours(function):
-        return name in ("report_benchmark", Tracer.take_steps.__name__)
+        return name in ("report_benchmark", Tracer.prepare_call.__name__)
     return name == "report_benchmark" and function[0].endswith(TENSORFLOW_BENCHMARK)
 
 

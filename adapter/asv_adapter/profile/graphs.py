@@ -1,7 +1,8 @@
 """Joins a TensorFlow graph, its traced steps and its op log into a profile, by tfprof's rules."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -94,3 +95,14 @@ def _fusion_notes(nodes: Iterable[Node]) -> list[str]:
         f"Nodes such as {name} ran as {kernel}, so their time and memory include the ops fused into them."
         for kernel, name in examples.items()
     ]
+
+
+def side_by_side(traces: Mapping[str, Profile]) -> Profile:
+    """One profile in which each trace is a top scope."""
+    nodes = {
+        f"{label}/{name}": replace(node, name=f"{label}/{name}")
+        for label, trace in traces.items()
+        for name, node in trace.nodes.items()
+    }
+    notes = {note: None for trace in traces.values() for note in trace.notes}
+    return Profile(Subject.OPS, nodes, max(trace.step_count for trace in traces.values()), tuple(notes))

@@ -21,7 +21,7 @@ def matches(patterns: Patterns, text: str) -> bool:
 
 @dataclass(frozen=True)
 class Query:
-    select: frozenset[str] = frozenset({"params"})
+    select: tuple[str, ...] = ("params",)
     order_by: str = "name"
     max_depth: int = 10
     step: int = -1
