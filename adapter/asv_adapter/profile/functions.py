@@ -10,8 +10,8 @@ from asv_adapter.formats.function_stats import Location, Timing, read_function_s
 from asv_adapter.profile.model import Cost, Node, Profile, Subject
 
 LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|lib(?:64)?/python3\.\d+t?)/")
-# These have no name of their own, so their time is that of the function that holds them.
-ANONYMOUS = re.compile(r"(\.<locals>)?(\.<(lambda|genexpr|listcomp|setcomp|dictcomp)>(\.<locals>)?)+$")
+# Their time is that of the function that holds them, as it is for comprehensions from Python 3.12.
+ANONYMOUS = re.compile(r"(\.<locals>)?(\.<(genexpr|listcomp|setcomp|dictcomp)>(\.<locals>)?)+$")
 BUILT_IN_SPELLINGS = (
     (re.compile(r"<method '(\w+)' of '([\w.]+)' objects>"), r"\2.\1"),
     (re.compile(r"<(?:built-in method|function) (?:builtins\.)?([^ >]+).*>"), r"\1"),

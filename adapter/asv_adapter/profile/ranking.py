@@ -1,5 +1,6 @@
 """Ranks ops or functions by the time that they added between two commits."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from statistics import median
@@ -88,10 +89,11 @@ def rank_ops(old: Sequence[Profile], new: Sequence[Profile], by_op: bool = False
 def rank_functions(old: FunctionRuns, new: FunctionRuns, files: Collection[str] = ()) -> Ranking:
     """Compare each function's own time, with the built-ins that it calls, as the median over runs."""
     functions = {title: function for run in (*old, *new) for title, function in run.items()}
-    # A changed `src/demo/core.py` is installed as `demo/core.py`.
+    # A changed `src/demo/core.py` is installed as `demo/core.py`, but `demo/types.py` is not `types`.
     endings = {
         "/".join(parts[n:]) for parts in (file.split("/") for file in files) for n in range(len(parts))
     }
+    endings -= {f"{module}.py" for module in sys.stdlib_module_names}
     changed = {title for title, function in functions.items() if f"{function.module}.py" in endings}
 
     def both(title: str, value: Callable[[Function], float]) -> tuple[float, float]:
@@ -121,10 +123,12 @@ def rank_functions(old: FunctionRuns, new: FunctionRuns, files: Collection[str] 
         return next((caller for caller in list(chain)[1:] if functions[caller].module), "")
 
     def change(title: str, function: Function) -> Change:
-        old_total, new_total = both(title, lambda function: function.total_s * 1e6)
+        old_total, new_total = both(
+            title, lambda function: max(function.total_s * 1e6, _own_micros(function))
+        )
         return Change(
             title,
-            f"{function.module}.py:{function.line}" if function.line else "",
+            f"{function.module}.py:{function.line}" if function.line and "<" not in function.module else "",
             *both(title, _own_micros),
             *both(title, lambda function: function.calls),
             new_total - old_total,
