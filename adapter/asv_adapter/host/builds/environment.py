@@ -1,9 +1,10 @@
 """The environment type "adapter": asv's virtualenv, with quick builds and quicker switches."""
 
+import contextlib
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,12 @@ from asv_adapter.host.builds.cache import DEFAULT_BUILDS, BuildCache
 from asv_adapter.host.builds.checkout import Checkout
 from asv_adapter.host.builds.dependencies import Dependencies
 from asv_adapter.host.builds.inventory import Inventory, is_editable, note_install
-from asv_adapter.host.builds.layout import Layout, fingerprint, read_note, write_note
+from asv_adapter.host.builds.layout import INCREMENTAL_FOLDER, Layout, fingerprint, read_note, write_note
 from asv_adapter.host.builds.programs import Runner, without_repository
+from asv_adapter.host.builds.pyproject import build_system, is_python_package
 from asv_adapter.host.builds.trees import Tree, remove
 from asv_adapter.host.builds.unpacking import Unpacker
-from asv_adapter.host.builds.wheels import build_system, build_wheel
+from asv_adapter.host.builds.wheels import build_wheel
 
 BEFORE_INSTALL: list[Callable[[], object]] = []
 """Each is called before an environment's installed files change."""
@@ -67,7 +69,9 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
     @property
     def _runner(self) -> Runner:
         environ = without_repository(benchmark_environ(self, self.build_env_vars))
-        return Runner(environ, self._install_timeout)
+        return Runner(
+            {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count() or 1), **environ}, self._install_timeout
+        )
 
     @cached_property
     def _checkout(self) -> Checkout:
@@ -91,14 +95,6 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
             log.error(f"{error.stdout}{error.stderr}")
             raise
         write_note(self._layout.work / "purpose.json", **self._purpose)
-
-    def find_executable(self, executable: str) -> str:
-        """Unlike asv, look on the PATH too, so that commands can name cmake or make."""
-        if not executable.startswith(("python", "pip")) and (
-            found := shutil.which(executable, path=self._runner.environ["PATH"])
-        ):
-            return found
-        return super().find_executable(executable)  # type: ignore[no-any-return]
 
     def checkout_project(self, repo: Any, commit_hash: str) -> None:
         if repo.dvcs == "git":
@@ -178,22 +174,41 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         output = self._builds.entry(key) / "output"
         output.mkdir(parents=True)
         if self._build_command is not None:
-            self._run_commands(self._build_command, source)
-        elif system := build_system(source):
-            build_wheel(self._layout, self._runner, system, source, output)
+            with self._incremental_build():
+                self._run_commands(self._build_command, source)
+        elif is_python_package(source):
+            build_wheel(self._layout, self._runner, build_system(source), source, output)
         return output
 
-    def _run_commands(self, commands: str | list[str] | None, default_cwd: Path) -> None:
+    @contextlib.contextmanager
+    def _incremental_build(self) -> Iterator[None]:
+        """A build that was killed can leave half an object file, which make would take as up to date."""
+        unfinished = self._layout.work / "building"
+        if unfinished.exists():
+            shutil.rmtree(self._layout.prefix / INCREMENTAL_FOLDER, ignore_errors=True)
+        unfinished.touch()
         try:
-            for argv, variables, codes, cwd in self._interpolate_commands(commands):
-                try:
-                    program = argv[0] if os.sep in argv[0] else self.find_executable(argv[0])
-                    self._runner.run([program, *argv[1:]], Path(cwd or default_cwd), **variables)
-                except util.ProcessError as error:
-                    if codes is not None and error.retcode not in codes:
-                        raise
-        except (FileNotFoundError, PermissionError) as error:
-            raise BuildError(f"Cannot run a configured command: {error}") from error
+            yield
+        except util.ProcessError as error:
+            if error.retcode != util.TIMEOUT_RETCODE:
+                unfinished.unlink()
+            raise
+        unfinished.unlink()
+
+    def _run_commands(self, commands: str | list[str] | None, default_cwd: Path) -> None:
+        """Unlike asv, this finds programs on the PATH too, so that commands can name cmake or make."""
+        for argv, variables, codes, folder in self._interpolate_commands(commands):
+            if not (cwd := Path(folder or default_cwd)).is_dir():
+                raise BuildError(f"There is no folder {cwd} to run {argv[0]} in")
+            if os.sep not in argv[0] and not shutil.which(argv[0], path=self._runner.environ["PATH"]):
+                raise UserError(
+                    f"{argv[0]} is not on the PATH. Install it, or correct the commands in asv.conf.json."
+                )
+            try:
+                self._runner.guard(argv, cwd, **variables)
+            except util.ProcessError as error:
+                if codes is not None and error.retcode not in codes:
+                    raise
 
 
 def _announce_change() -> None:

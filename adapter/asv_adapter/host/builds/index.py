@@ -93,7 +93,7 @@ def install_packages(runner: Runner, prefix: Path, arguments: Sequence[str], pip
         if equivalent := uv_equivalent(pip_settings(runner.environ)):
             options, variables = equivalent
             uv = [find_uv_bin(), "pip", "install", "--no-config", "--python", str(python)]
-            runner.run([*uv, *options, *arguments], cwd, **variables)
+            runner.guard([*uv, *options, *arguments], cwd, **variables)
             return
     pip = [str(pip_prefix / "bin" / "python"), "-I", "-m", "pip", "--python", str(python)]
-    runner.run([*pip, "install", "--quiet", "--no-compile", *arguments], cwd, PIP_USER="false")
+    runner.guard([*pip, "install", "--quiet", "--no-compile", *arguments], cwd, PIP_USER="false")

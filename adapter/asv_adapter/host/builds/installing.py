@@ -18,7 +18,7 @@ from asv_adapter.host.builds.inventory import INSTALL_FOLDERS, Inventory, note_i
 from asv_adapter.host.builds.layout import Layout
 from asv_adapter.host.builds.programs import REPOSITORY_VARIABLES, reason_for
 
-_BEYOND_THE_INSTALL = re.compile(rf"\{{build_dir\}}|\{{env_dir\}}/(?!({'|'.join(INSTALL_FOLDERS)})\b)")
+_BEYOND_THE_INSTALL = re.compile(rf"\{{env_dir\}}/(?!({'|'.join(INSTALL_FOLDERS)})\b)")
 
 
 def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:

@@ -10,6 +10,8 @@ from typing import Any
 from asv_adapter.files import write_atomically
 
 NOTES_VERSION = 1
+INCREMENTAL_FOLDER = "incremental"
+"""Under the prefix: for build commands to keep between commits, unless one was cut short."""
 
 
 class Layout:

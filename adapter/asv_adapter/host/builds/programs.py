@@ -2,11 +2,18 @@
 
 import os
 import re
+import subprocess
+import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from asv import util
+
+from asv_adapter.host.builds.build import Build
+from asv_adapter.host.builds.watching import wait_while_progressing
+from asv_adapter.host.sources.guarded import Guarded
 
 # Git sets these for hooks and `rebase --exec`. They would aim our checkout at the user's own.
 REPOSITORY_VARIABLES = (
@@ -20,6 +27,7 @@ REPOSITORY_VARIABLES = (
 
 _COMPILER_ERROR = re.compile(r":\d+: (fatal )?error\b|undefined reference|^CMake Error")
 _PYTHON_ERROR = re.compile(r"^[\w.]+(Error|Exception): ")
+_KEPT_OUTPUT_BYTES = 1 << 20
 _REASON_LINES = 4
 _REASON_CHARACTERS = 600
 
@@ -29,7 +37,7 @@ class Runner(NamedTuple):
     timeout_s: float
 
     def run(self, argv: Sequence[str | Path], cwd: Path, **variables: str) -> str:
-        """Return the program's stdout, or raise asv's ProcessError."""
+        """For brief programs. Return the stdout, or raise asv's ProcessError."""
         output: str = util.check_output(
             [os.fspath(argument) for argument in argv],
             cwd=cwd,
@@ -39,6 +47,21 @@ class Runner(NamedTuple):
             dots=False,
         )
         return output
+
+    def guard(self, argv: Sequence[str | Path], cwd: Path, **variables: str) -> None:
+        """For the rest: a compiler that outlived us would write into the next commit's build."""
+        words, environ = [os.fspath(word) for word in argv], {**self.environ, **variables}
+        with tempfile.TemporaryFile() as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            running = Guarded(words, Build(None, sys.executable, environ, cwd), environ, cwd, **streams)
+            try:
+                ended = wait_while_progressing(running.process, output.tell, self.timeout_s)
+            finally:
+                code = running.end()
+            if code or not ended:
+                output.seek(max(0, output.tell() - _KEPT_OUTPUT_BYTES))
+                text = output.read().decode(errors="replace")
+                raise util.ProcessError(words, code if ended else util.TIMEOUT_RETCODE, "", text)
 
 
 def without_repository(environ: Mapping[str, str]) -> dict[str, str]:
