@@ -1,19 +1,21 @@
 """Atomic writes: a reader, a kill or a full disk never meets half a file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from asv_adapter.errors import UserError
 
 
-def write_atomically(contents: Mapping[Path, bytes]) -> None:
+def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
     """Replace each file, in order. None is replaced until all are written in full."""
     drafts = {path: path.with_name(f".{path.name[:100]}.{os.getpid()}.tmp") for path in contents}
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(contents[path])
+            content = contents[path]
+            with draft.open("wb") as file:
+                file.writelines([content] if isinstance(content, bytes) else content)
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:

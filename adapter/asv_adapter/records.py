@@ -158,3 +158,5 @@ class Result(NamedTuple):
     same_build_as: str | None = None
     """The commit that was measured, where this one installs the same files."""
     build_failure: str | None = None
+    started_at_ms: int = 0
+    duration_s: float = 0.0

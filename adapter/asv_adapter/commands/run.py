@@ -1,0 +1,69 @@
+import re
+from pathlib import Path
+
+import click
+
+from asv_adapter.commands import options
+from asv_adapter.errors import Exit
+
+
+def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", value.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter(f"{value!r} is not K/N with K from 1 to N. The first of four is 1/4.")
+    return int(match[1]), int(match[2])
+
+
+@click.command("run")
+@click.argument("range_", metavar="[RANGE]", default="HEAD")
+@options.bench
+@click.option(
+    "--samples", type=click.IntRange(1), help="Executions of each method. Default: 5, or fewer after 20 s."
+)
+@click.option("--force", is_flag=True, help="Measure again what is stored, and replace it.")
+@click.option("--adaptive", is_flag=True, help="Measure a coarse grid, then close in on each step.")
+@click.option("--steps", type=click.IntRange(1), help="Take at most this many commits, evenly spaced.")
+@options.time_budget
+@click.option("--dry-run", is_flag=True, help="Show what would be measured, and an estimate of the time.")
+@click.option(
+    "--shard", metavar="K/N", callback=_shard, help="Measure the K-th of N stable shares of the methods."
+)
+@options.machine
+@options.environment
+@options.python
+@options.config
+def command(
+    range_: str,
+    patterns: tuple[re.Pattern[str], ...],
+    samples: int | None,
+    force: bool,
+    adaptive: bool,
+    steps: int | None,
+    time_budget: float | None,
+    dry_run: bool,
+    shard: tuple[int, int] | None,
+    machine: str | None,
+    environment: str | None,
+    python: str | None,
+    config: Path | None,
+) -> Exit:
+    """Measure commits, and store the results.
+
+    RANGE is A..B, X^!, ALL, NEW or one revision; the default is HEAD. What is stored is skipped,
+    so a run that was stopped resumes.
+    """
+    from asv_adapter.host.project import Project
+    from asv_adapter.host.running import Plan, Run
+    from asv_adapter.host.session import Session
+
+    plan = Plan(range_, samples, force, adaptive, steps, time_budget)
+    with Session.open(Project.load(config), patterns, machine, environment, python) as session:
+        if shard:
+            session.selection.keep_shard(*shard)
+        run = Run(session, plan)
+        if dry_run:
+            click.echo(run.describe(), nl=False)
+            return Exit.DONE
+        return run.measure()

@@ -1,0 +1,16 @@
+"""The script that starts a worker or a warden: `python boot.py worker`, `python boot.py warden ...`."""
+
+import importlib
+import os
+import sys
+import types
+
+PRIVATE_NAME = "_asv_adapter_guest"
+
+if __name__ == "__main__":
+    folder = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(folder)]
+    package = types.ModuleType(PRIVATE_NAME)
+    package.__path__ = [folder]
+    sys.modules[PRIVATE_NAME] = package
+    importlib.import_module(f"{PRIVATE_NAME}.{sys.argv[1]}").main()

@@ -1,0 +1,93 @@
+"""Read-only questions to a git repository."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from asv_adapter.errors import UserError
+
+
+class Git:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def _run(self, *args: str) -> subprocess.CompletedProcess[str]:
+        # Without this setting, `git status` rewrites the user's index.
+        environ = {**os.environ, "GIT_OPTIONAL_LOCKS": "0"}
+        argv = ["git", "-C", str(self.path), *args]
+        return subprocess.run(argv, env=environ, capture_output=True, encoding="utf-8", errors="replace")
+
+    def output(self, *args: str) -> str:
+        done = self._run(*args)
+        if done.returncode:
+            raise UserError(f"`git {shlex.join(args)}` failed in {self.path}: {done.stderr.strip()}")
+        return done.stdout.rstrip("\n")
+
+    def top_level(self) -> Path:
+        done = self._run("rev-parse", "--show-toplevel")
+        if done.returncode:
+            raise UserError(
+                f"{self.path} is not in a git repository. Change to your project's checkout, "
+                "or run `git init` and make a first commit."
+            )
+        return Path(done.stdout.rstrip("\n"))
+
+    def find(self, revision: str) -> str | None:
+        done = self._run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return done.stdout.strip() if done.returncode == 0 else None
+
+    def resolve(self, revision: str) -> str:
+        commit = self.find(revision)
+        if commit is None:
+            self.output("rev-parse", "--git-dir")
+            remedy = "Check the spelling, or give more digits of the hash."
+            if self.is_shallow():
+                remedy = "This is a shallow clone: run `git fetch --unshallow`."
+            raise UserError(f"{revision!r} names no single commit in {self.path}. {remedy}")
+        return commit
+
+    def range(self, spec: str) -> list[str]:
+        """The first-parent commits of `A..B` or `X^!`, oldest first. A bare revision is that one commit."""
+        try:
+            words = shlex.split(spec)
+        except ValueError as error:
+            raise UserError(f"Cannot read the range {spec!r}: {error}. Write it as A..B.") from None
+        if len(words) <= 1:
+            if ".." not in spec and not spec.endswith("^!"):
+                return [self.resolve(spec)]
+            for end in filter(None, spec.removesuffix("^!").replace("...", "..").split("..")):
+                self.resolve(end)
+        return self.output("rev-list", "--first-parent", "--reverse", *words, "--").split()
+
+    def history(self, revision: str) -> list[str]:
+        """The first-parent line that ends at the revision, oldest first."""
+        return self.output("rev-list", "--first-parent", "--reverse", self.resolve(revision), "--").split()
+
+    def _show(self, commit: str, placeholder: str) -> str:
+        return self.output("rev-list", "-1", f"--format={placeholder}", commit, "--").partition("\n")[2]
+
+    def parents(self, commit: str) -> list[str]:
+        return self._show(commit, "%P").split()
+
+    def subject(self, commit: str) -> str:
+        return self._show(commit, "%s")
+
+    def date_ms(self, commit: str) -> int:
+        """The author's date, as asv takes it."""
+        return int(self._show(commit, "%at")) * 1000
+
+    def branch(self) -> str:
+        """The current branch, or `HEAD` where that is detached."""
+        return self._run("symbolic-ref", "--short", "--quiet", "HEAD").stdout.strip() or "HEAD"
+
+    def is_shallow(self) -> bool:
+        return self.output("rev-parse", "--is-shallow-repository") == "true"
+
+    def modified_files(self, except_for: Sequence[Path]) -> list[str]:
+        """Tracked files that differ from HEAD, other than those at or below the given paths."""
+        status = self.output("status", "--porcelain", "-z", "--untracked-files=no", "--no-renames")
+        top = self.top_level()
+        names = [line[3:] for line in status.split("\0") if line]
+        return [name for name in names if not any((top / name).is_relative_to(path) for path in except_for)]

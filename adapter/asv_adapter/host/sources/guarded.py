@@ -1,0 +1,77 @@
+"""Programs that cannot outlive us, nor leave anything running."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import asv_adapter.guest
+from asv_adapter.host.builds.build import Build
+from asv_adapter.host.settings import Suite
+
+BOOT = str(Path(asv_adapter.guest.__file__).with_name("boot.py"))
+MAX_OUTPUT_BYTES = 64 * 2**20
+TOO_MUCH_OUTPUT = (
+    f"It printed more than {MAX_OUTPUT_BYTES >> 20} MiB, which distorts its timings. Make it print less."
+)
+
+
+class Guarded:
+    """`process` is the warden (see guest/warden.py). It passes on its streams and the program's exit code."""
+
+    def __init__(
+        self, argv: Sequence[str], build: Build, environ: Mapping[str, str], cwd: Path, **streams: Any
+    ) -> None:
+        self._lifeline: int | None = None
+        if os.name != "posix":
+            self.process = subprocess.Popen(argv, cwd=cwd, env=environ, **streams)
+            return
+        # The kernel closes our end however we die, and the warden wakes.
+        theirs, self._lifeline = os.pipe()
+        cpus = ",".join(map(str, build.cpus or ()))
+        try:
+            warden = [sys.executable, "-I", "-S", BOOT, "warden", str(theirs), cpus, *argv]
+            self.process = subprocess.Popen(
+                warden, cwd=cwd, env=environ, pass_fds=[theirs], start_new_session=True, **streams
+            )
+        finally:
+            os.close(theirs)
+
+    def end(self) -> int:
+        """End the program and its descendants now, if they still run, and return its exit code."""
+        self.process.terminate()
+        code = self.process.wait()
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+            self._lifeline = None
+        return code
+
+
+def describe_exit(code: int) -> str:
+    """For a sentence that starts "It ...". The warden reports a signal as shells do."""
+    number = -code if code < 0 else code - 128
+    if number in set(signal.Signals):
+        return f"was killed by {signal.Signals(number).name}"
+    return f"exited with code {code}"
+
+
+def timeout_reason(timeout_s: float) -> str:
+    return f'It did not finish in {timeout_s:g} s. If it needs longer, raise "timeout" in asv.conf.json.'
+
+
+def output_tail(path: Path, lines: int = 12) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 2000))
+        return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-lines:])
+
+
+def expand(text: str, build: Build, project_root: Path) -> str:
+    """Fill in the two placeholders. Any other brace is the user's own text."""
+    return text.replace("{env_dir}", str(build.env_dir)).replace("{conf_dir}", str(project_root))
+
+
+def suite_environ(suite: Suite, build: Build, project_root: Path) -> dict[str, str]:
+    return {**build.environ, **{key: expand(value, build, project_root) for key, value in suite.env.items()}}

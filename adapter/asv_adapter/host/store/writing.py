@@ -1,0 +1,187 @@
+"""The store: adds runs to asv's results folder, atomically. Its user holds `layout.turn`."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from asv_adapter.files import write_atomically
+from asv_adapter.host import naming, translation
+from asv_adapter.host.catalog import Catalog
+from asv_adapter.host.project import Project
+from asv_adapter.host.store import definitions, layout, sidecar
+from asv_adapter.host.store.result import StoredResult, origin_of
+from asv_adapter.host.translation import Slot, Translator
+from asv_adapter.records import Kind, Origin
+
+# Stock asv overwrites benchmarks.json with what it has just discovered. This copy outlasts a kill.
+EARLIER_DEFINITIONS = "benchmarks.before"
+TRANSLATION_STAMP = ".translation"
+
+
+class Store:
+    def __init__(self, project: Project) -> None:
+        self.folder = project.results_dir
+        self.catalog = Catalog.load(project.catalog_path)
+        self.translator = Translator(project.settings, self.catalog)
+        self.definitions: definitions.Definitions = {}
+        self._definitions_changed = False
+        self._builds: dict[tuple[str, str], dict[str, list[Path]]] = {}
+        self.load_definitions()
+
+    def load_definitions(self) -> None:
+        self.definitions = definitions.read(self.folder / layout.DEFINITIONS)
+        if (self.folder / EARLIER_DEFINITIONS).exists():
+            definitions.remove_placeholders(self.definitions)
+            for name, older in definitions.read(self.folder / EARLIER_DEFINITIONS).items():
+                self.definitions[name] = definitions.merged(self.definitions.get(name, older), older)
+            self._definitions_changed = True
+        own = {
+            name: definition for name, definition in self.definitions.items() if "adapter" not in definition
+        }
+        self.translator.handwritten.update(own)
+
+    def protect_definitions(self) -> None:
+        """Call before stock asv discovers benchmarks, and `load_definitions` after it."""
+        write_atomically({self.folder / EARLIER_DEFINITIONS: definitions.encode(self.definitions)})
+
+    def open(self, origin: Origin) -> StoredResult:
+        """The stored result, or an empty one. Two commits that share asv's 8 digits get a file each."""
+        for prefix in (origin.commit[:8], origin.commit):
+            path = layout.result_path(self.folder, origin.machine, prefix, origin.environment)
+            found = self.open_path(path)
+            if found is None:
+                longer = layout.result_path(self.folder, origin.machine, origin.commit, origin.environment)
+                return self.open_path(longer) or StoredResult(path, origin, {}, self.translator)
+            if found.origin.commit == origin.commit:
+                break
+        assert found is not None
+        return found
+
+    def open_path(self, path: Path, rewritten: Collection[str] = ()) -> StoredResult | None:
+        if not path.exists():
+            return None
+        try:
+            data = json.loads(path.read_bytes())
+            return StoredResult(path, origin_of(data), data, self.translator, rewritten)
+        except sidecar.DAMAGE as error:
+            layout.set_aside(path, f"{type(error).__name__}: {error}"[:100])
+            return None
+
+    def with_same_build(self, origin: Origin, digest: str) -> list[Path]:
+        """The results of this machine and environment whose commit installs the same files."""
+        return list(self._builds_of(origin).get(digest, ()))
+
+    def _builds_of(self, origin: Origin) -> dict[str, list[Path]]:
+        key = origin.machine, origin.environment
+        if key not in self._builds:
+            self._builds[key] = {}
+            ending = layout.result_path(self.folder, origin.machine, "", origin.environment).name
+            for path in layout.result_paths(self.folder / origin.machine):
+                if path.name.lstrip("0123456789abcdef") == ending and sidecar.path_for(path).exists():
+                    try:
+                        digest = sidecar.read_header(sidecar.path_for(path)).build
+                    except sidecar.DAMAGE:
+                        continue  # It is reported when its own commit is opened.
+                    self._builds[key].setdefault(digest or "", []).append(path)
+        return self._builds[key]
+
+    def save(self, *results: StoredResult) -> None:
+        """Write the results, with the definitions and the catalog that they need: all, or none."""
+        for result in results:
+            for slot in result.project():
+                self._define(slot)
+                result.vacated.discard((slot.benchmark, *slot.params[:1]))  # type: ignore[arg-type]
+        files: dict[Path, bytes] = {}
+        if self._definitions_changed:
+            files[self.folder / layout.DEFINITIONS] = definitions.encode(self.definitions)
+        for result in results:
+            if not (machine := result.path.with_name(layout.MACHINE)).exists():
+                files[machine] = _encode_machine(result.origin)
+            files |= result.encode(self.definitions)
+        self.catalog.save()
+        write_atomically(files)
+        if self._definitions_changed:
+            (self.folder / EARLIER_DEFINITIONS).unlink(missing_ok=True)
+        self._definitions_changed = False
+        for result in results:
+            known = self._builds.get((result.origin.machine, result.origin.environment))
+            if known is not None and result.path not in known.setdefault(result.header.build or "", []):
+                known[result.header.build or ""].append(result.path)
+
+    def _define(self, slot: Slot) -> None:
+        old = self.definitions.get(slot.benchmark)
+        if slot.method.kind is Kind.ASV:
+            if discovered := self.translator.handwritten.get(slot.benchmark):
+                self.definitions[slot.benchmark] = definitions.merged(discovered, old)
+                self._definitions_changed |= self.definitions[slot.benchmark] != old
+            return
+        known = self.catalog.known(slot.method)
+        self._definitions_changed |= old is None or slot.params[0] not in old["adapter"]["series"]
+        self.translator.define(self.definitions, slot)
+        definition = self.definitions[slot.benchmark]
+        current: dict[str, Any] = {"version": known.method.version}
+        if slot.method.source and slot.method.version == known.method.version:
+            current["code"] = naming.inert(slot.method.source)
+        self._definitions_changed |= not current.items() <= definition.items()
+        definition.update(current)
+        if not translation.is_placeholder(slot.series):
+            stand_in = translation.placeholder(slot.method, known)
+            self._definitions_changed |= definitions.remove(
+                self.definitions, stand_in.benchmark, stand_in.params[0]
+            )
+
+    def refresh(self) -> None:
+        """Translate stored runs again if a unit, a direction or the like has changed, so history moves along."""
+        overrides = [
+            (o.match.pattern, o.quantity, o.unit, o.direction, o.total, o.extras)
+            for o in self.translator.settings.overrides
+        ]
+        learned = [
+            (key, k.not_seconds, k.varying)
+            for key, k in sorted(self.catalog.methods.items())
+            if k.not_seconds or k.varying
+        ]
+        stamp = f"1 {naming.digest([o for o in overrides if any(o[2:])], learned)}\n".encode()
+        stamp_path = self.folder / TRANSLATION_STAMP
+        if not stamp_path.exists() or stamp_path.read_bytes() != stamp or self._has_joinable_imports():
+            self._translate_again()
+            write_atomically({stamp_path: stamp})
+        self.save()
+
+    def drop_removed(self) -> None:
+        """After `asv rm`, remove the details too, or they would come back with the next run."""
+        for details in self.folder.glob(f"*/*{sidecar.SUFFIX}"):
+            if result := self.open_path(details.with_suffix(".json")):
+                self.save(result)
+            else:
+                details.unlink(missing_ok=True)
+
+    def _has_joinable_imports(self) -> bool:
+        imported = (
+            d["adapter"]
+            for d in self.definitions.values()
+            if d.get("adapter", {}).get("kind") == Kind.IMPORTED
+        )
+        return any(
+            self.translator.reporter_of(name) for about in imported for _, name in about["series"].values()
+        )
+
+    def _translate_again(self) -> None:
+        vacated: set[tuple[str, str]] = set()
+        for path in layout.result_paths(self.folder):
+            if sidecar.path_for(path).exists() and (result := self.open_path(path)):
+                result.translate_again()
+                self.save(result)
+                vacated |= result.vacated
+        for benchmark, label in vacated:
+            self._definitions_changed |= definitions.remove(self.definitions, benchmark, label)
+
+
+def _encode_machine(origin: Origin) -> bytes:
+    fields = {
+        key: value
+        for key, value in origin.params.items()
+        if key != "python" and key not in origin.requirements
+    }
+    return json.dumps({**fields, "machine": origin.machine, "version": 1}, indent=4, sort_keys=True).encode()
