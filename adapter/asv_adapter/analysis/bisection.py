@@ -9,6 +9,7 @@ from typing import NamedTuple
 from asv_adapter.analysis.difference import Ratio
 from asv_adapter.analysis.search import Search, Step, confirm
 from asv_adapter.analysis.trials import Duel, Observation, OutOfBudget, Sampler, Trials
+from asv_adapter.errors import Exit
 from asv_adapter.records import Series
 
 FALSE_STARTS = 0.1
@@ -74,6 +75,12 @@ class Bisection:
         if self.culprits and not self.out_of_budget:
             return "found"
         return "undecided" if self.out_of_budget or self.slopes or self.suspects else "no-change"
+
+    @property
+    def exit_code(self) -> Exit:
+        if self.verdict != "undecided":
+            return Exit.DONE
+        return Exit.UNDECIDED if self.out_of_budget or self.ends or self.unchanged else Exit.FAILED
 
 
 class Bisector:

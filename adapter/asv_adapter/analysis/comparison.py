@@ -156,7 +156,7 @@ def compare_stored(
     old: Mapping[Series, Measurement], new: Mapping[Series, Measurement], threshold: Thresholds
 ) -> list[Row]:
     rows = []
-    every = old | new
+    every = {**old, **new}
     for series in every:
         row = incomparable(series, old.get(series), new.get(series))
         rows.append(row or _stored_row(old[series], new[series], threshold(series), len(every)))

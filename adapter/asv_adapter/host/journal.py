@@ -1,0 +1,79 @@
+"""The samples of an unfinished bisection.
+
+A search depends on nothing but its samples, so replaying them brings it back to where it stopped.
+"""
+
+import json
+from collections import deque
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from asv_adapter.analysis.trials import Observation
+from asv_adapter.files import write_atomically
+from asv_adapter.records import Direction, Series
+
+VERSION = 1
+
+
+class Record(NamedTuple):
+    method: str | None
+    observation: Observation
+    executions: int
+    failure: str
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.records: list[Record] = []
+        self._waiting: deque[Record] = deque()
+
+    def load(self, setup: str) -> int:
+        """Queue the stored samples if they come from the same benchmarks and settings, and count them."""
+        try:
+            data = json.loads(self.path.read_bytes())
+            if (data["version"], data["setup"]) == (VERSION, setup):
+                known = [
+                    Series(*fields)._replace(direction=Direction(fields[4])) for fields in data["series"]
+                ]
+                self._waiting = deque(_decode(fields, known) for fields in data["records"])
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            pass  # The history has its own copy of the samples, so starting afresh costs only time.
+        return len(self._waiting)
+
+    def replay(self, commit: str, method: str | None) -> Observation | None:
+        """The next stored sample, for as long as the search asks for what it asked before."""
+        if self._waiting and (self._waiting[0].observation.commit, self._waiting[0].method) == (
+            commit,
+            method,
+        ):
+            self.records.append(self._waiting.popleft())
+            return self.records[-1].observation
+        self._waiting.clear()
+        return None
+
+    def add(self, record: Record, setup: str) -> None:
+        self.records.append(record)
+        numbers: dict[Series, int] = {}
+        records = [_encode(record, numbers) for record in self.records]
+        data = {
+            "version": VERSION,
+            "setup": setup,
+            "series": list(numbers),
+            "records": records,
+        }
+        write_atomically({self.path: json.dumps(data).encode()})
+
+
+def _encode(record: Record, numbers: dict[Series, int]) -> list[Any]:
+    found = record.observation
+    values = [[numbers.setdefault(series, len(numbers)), value] for series, value in found.values.items()]
+    return [found.commit, record.method, values, found.build, found.at_s, found.took_s, *record[2:]]
+
+
+def _decode(fields: list[Any], known: list[Series]) -> Record:
+    commit, method, numbered, build, at_s, took_s, executions, failure = fields
+    values = {known[number]: float(value) for number, value in numbered}
+    return Record(
+        method, Observation(commit, values, build, float(at_s), float(took_s)), int(executions), str(failure)
+    )
