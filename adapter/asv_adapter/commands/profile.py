@@ -1,5 +1,6 @@
 """`asv-adapter profile`"""
 
+import gc
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -77,6 +78,9 @@ def command(view: str, form: str | None, output: Output, **everything: Any) -> E
     if "graph" in given:
         from asv_adapter.profile.graphs import load_trace
 
+        # All nodes live to the end, and the collector's passes over a large graph cost more than linear time.
+        gc.disable()
+        click.get_current_context().call_on_close(gc.enable)
         profile = load_trace(given["graph"], given.get("run_meta", ()), given.get("op_log"))
         defaults = {"select": ("params", "bytes", "micros")} if profile.step_count else {}
         text = _shown(profile, view, {**defaults, **asked}, form, f"Profile of {given['graph'].name}")
