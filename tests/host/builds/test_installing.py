@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from asv.util import ProcessError
+from uv import find_uv_bin
 
 from asv_adapter.errors import BuildError, UserError
 from asv_adapter.host.builds import cache, environment
@@ -170,6 +171,37 @@ def test_build_requirements_follow_the_commit_even_where_only_pip_will_do(demo, 
         commit = demo.commit({**flit(1), **files})
         assert installs.value(commit, "demo.built.BY") == version
         assert installs.value(commit, "adapter_test_dep.VERSION").startswith(MISSING)
+
+
+def test_a_build_command_cannot_change_what_a_commit_depends_on(project, wheels):
+    commands = [
+        "python -c 'import importlib.util; assert not importlib.util.find_spec(\"demo\")'",
+        f"{find_uv_bin()} pip install --python {{env_dir}} --no-index -f {wheels} adapter_test_dep==2",
+        "sh -c 'cp *.whl {build_cache_dir}'",
+    ]
+    write_wheel(project.root, "demo", "1", requires=["adapter_test_dep==1"])
+    installs = Installs(project, build_command=commands)
+    for commit in (project.commit(), project.commit()):
+        assert installs.value(commit, "adapter_test_dep.VERSION") == "1"
+    assert len(list(installs.build.env_dir.glob("lib/*/site-packages/adapter_test_dep-*"))) == 1
+
+
+def test_a_dependency_gets_back_a_file_that_the_project_overwrote(demo):
+    installs = Installs(demo)
+    pyproject = f'{PYPROJECT}[tool.flit.module]\nname = "pympler"'
+    overwriting = demo.commit({"pyproject.toml": pyproject, "pympler/__init__.py": "X = 1"})
+    assert installs.value(overwriting, "pympler.X") == "1"
+    assert installs.value(demo.commit(flit(1)), "pympler.__version__")[0].isdigit()
+
+
+def test_the_oldest_and_newest_pythons_on_this_machine(project, monkeypatch):
+    folders = [*os.get_exec_path(), *map(str, Path.home().glob(".pyenv/versions/*/bin"))]
+    monkeypatch.setenv("PATH", os.pathsep.join(folder for folder in folders if "shims" not in folder))
+    found = [f"3.{minor}" for minor in range(9, 14) if shutil.which(f"python3.{minor}")]
+    commit = project.commit(flit("__import__('sys').implementation.cache_tag"))
+    for version in {found[0], found[-1]}:
+        installs = Installs(project, pythons=[version])
+        assert installs.value(commit, "demo.X") == f"cpython-{version.replace('.', '')}"
 
 
 def test_the_project_replaces_its_own_release(demo):

@@ -7,18 +7,24 @@ gets does not depend on the commits before it, and going back to it needs no ins
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from asv import util
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 
 from asv_adapter.errors import BuildError
 from asv_adapter.host.builds.index import install_packages
-from asv_adapter.host.builds.layout import Layout, affects_behaviour, fingerprint, read_note, write_note
+from asv_adapter.host.builds.layout import (
+    Layout,
+    affects_behaviour,
+    distribution_name,
+    fingerprint,
+    read_note,
+    write_note,
+)
+from asv_adapter.host.builds.placement import Placement
 from asv_adapter.host.builds.programs import Runner
-from asv_adapter.host.builds.trees import Placement, Tree, link
+from asv_adapter.host.builds.trees import Tree, link
 
 # Benchmarks seldom import these, and compiling them would take longer than all the rest.
 _PACKAGING_TOOLS = r"site-packages/(pip|setuptools|wheel|pkg_resources|build)/"
@@ -42,10 +48,6 @@ def _is_named(requirement: str) -> bool:
     except InvalidRequirement:
         return False
     return not requirement.endswith((".whl", ".tar.gz"))
-
-
-def distribution_name(dist_info: str) -> str:
-    return canonicalize_name(dist_info.partition("-")[0])
 
 
 class Dependencies:
@@ -98,27 +100,24 @@ class Dependencies:
     def _install(self, batches: Sequence[Sequence[str]], known: Mapping[str, str]) -> dict[str, str]:
         """Returns the stored folder of each distribution that is ours to place afterwards."""
         prefix, site = self._layout.prefix, self._layout.site
-        before = {path.name for path in site.glob("*.dist-info")} if known else set()
+        before = self._layout.distributions() if known else set()
         with self._placement.installer_at_work() as added:
             for batch in batches:
                 install_packages(self._runner, prefix, batch, prefix)
-            after = {path.name for path in site.glob("*.dist-info")}
+            after = self._layout.distributions()
             if after - before:
                 compile_bytecode(self._layout, self._runner, site, "-j0", "-x", _PACKAGING_TOOLS)
-            captured = {info: self._capture(site / info) for info in after - before}
+            captured = {info: self._capture(info) for info in after - before}
             added += captured.values()
         staying = {info: folder for info, folder in known.items() if info in after}
         return staying | {info: tree.folder.name for info, tree in captured.items()}
 
-    def _capture(self, dist_info: Path) -> Tree:
+    def _capture(self, dist_info: str) -> Tree:
         prefix = self._layout.prefix
-        hashes = {
-            os.path.normpath(self._layout.site_name + str(file)): file.hash and file.hash.value
-            for file in PathDistribution(dist_info).files or ()
-        }
+        hashes = self._layout.recorded_files(dist_info)
         # Scripts hold the environment's path, and follow from entry_points.txt anyway.
         identity = {n: h for n, h in hashes.items() if affects_behaviour(n) and not n.startswith("bin/")}
-        folder = self._store / f"{dist_info.stem}-{fingerprint(identity)}"
+        folder = self._store / f"{Path(dist_info).stem}-{fingerprint(identity)}"
         shutil.rmtree(folder, ignore_errors=True)
         names = {*hashes, *(self._layout.bytecode(name) for name in hashes if name.endswith(".py"))}
         link([name for name in names if os.path.isfile(prefix / name)], prefix, folder / "files")

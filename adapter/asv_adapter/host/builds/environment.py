@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +18,7 @@ from asv_adapter.host.builds.checkout import Checkout
 from asv_adapter.host.builds.dependencies import Dependencies
 from asv_adapter.host.builds.inventory import Inventory, is_editable, note_install
 from asv_adapter.host.builds.layout import INCREMENTAL_FOLDER, Layout, fingerprint, read_note, write_note
+from asv_adapter.host.builds.placement import Placement
 from asv_adapter.host.builds.programs import Runner, without_repository
 from asv_adapter.host.builds.pyproject import build_system, is_python_package
 from asv_adapter.host.builds.trees import Tree, remove
@@ -28,7 +28,8 @@ from asv_adapter.host.builds.wheels import build_wheel
 BEFORE_INSTALL: list[Callable[[], object]] = []
 """Each is called before an environment's installed files change."""
 
-_RUNNER_REQUIREMENTS = ("pip+asv_runner", "pip+pympler")
+_SEEDS = ("pip+pip", "pip+setuptools", "pip+wheel")
+_ALWAYS_INSTALLED = ("pip+asv_runner", "pip+pympler", *_SEEDS)
 
 
 def benchmark_environ(env: Any, variables: dict[str, str]) -> dict[str, str]:
@@ -54,12 +55,12 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         # Users' commands may count on the tools that asv installs. Our own builds bring theirs.
         commands = [self._build_command, self._install_command, self._uninstall_command]
         uses_python = any(word in str(commands) for word in ("python", "pip"))
-        self._purpose = {"tools": uses_python, "own_install": self._install_command is None}
-        self._wanted = self._requirements | {
+        self._purpose = {"tools": uses_python, "own_install": self._install_command is None, "at": self._path}
+        self._wanted = {
             key: version
-            for key, version in {"pip+wheel": "", **self._base_requirements}.items()
-            if uses_python or key in _RUNNER_REQUIREMENTS or key in from_matrix
-        }
+            for key, version in (dict.fromkeys(_SEEDS, "") | self._base_requirements).items()
+            if uses_python or key in _ALWAYS_INSTALLED or key in from_matrix
+        } | self._requirements
 
     @property
     def name(self) -> str:
@@ -87,9 +88,14 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
     def _setup(self) -> None:
         _announce_change()
         log.info(f"Creating virtualenv for {self.name}")
-        options = ["--setuptools=bundle", "--no-periodic-update", "-p", self._executable]
+        # The standard library's venv is quicker than virtualenv, which has also dropped Python 3.9.
+        venv = [self._executable, "-I", "-m", "venv", "--without-pip", self._path]
         try:
-            self._runner.run([sys.executable, "-m", "virtualenv", *options, self._path], Path(self._env_dir))
+            try:
+                self._runner.run(venv, Path.cwd())
+            except util.ProcessError:
+                # asv may have found one of pyenv's shims, which fail for a version that is not selected.
+                self._runner.run(venv, Path.cwd(), PYENV_VERSION=self._python)
             Dependencies(self._layout, self._runner).create(self._wanted)
         except util.ProcessError as error:
             log.error(f"{error.stdout}{error.stderr}")
@@ -138,6 +144,9 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
     def _link_tree(self, key: str, source: Path) -> tuple[str | None, set[str]]:
         tree = Tree.load(self._builds.entry(key)) if self._builds.holds(key) else None
         if not (tree and tree.is_intact()):
+            if self._build_command:
+                # They run in the environment, where they must not import the commit before.
+                Placement(self._layout).remove_project()
             output = self._build(key, source)
             latest = self._builds.latest()
             previous = Tree.load(latest) if latest else None

@@ -84,7 +84,7 @@ def uv_equivalent(settings: Mapping[str, str]) -> tuple[list[str], dict[str, str
 
 
 def install_packages(runner: Runner, prefix: Path, arguments: Sequence[str], pip_prefix: Path) -> None:
-    """Install into the environment at `prefix`. The one at `pip_prefix` has pip."""
+    """Install into the environment at `prefix`. If pip is needed, that of `pip_prefix` is used."""
     python = prefix / "bin" / "python"
     # Relative paths in the matrix and in pip's settings start from the configuration's folder.
     cwd = Path(runner.environ["ASV_CONF_DIR"])
@@ -95,5 +95,8 @@ def install_packages(runner: Runner, prefix: Path, arguments: Sequence[str], pip
             uv = [find_uv_bin(), "pip", "install", "--no-config", "--python", str(python)]
             runner.guard([*uv, *options, *arguments], cwd, **variables)
             return
-    pip = [str(pip_prefix / "bin" / "python"), "-I", "-m", "pip", "--python", str(python)]
+    if not (pip_prefix / "bin" / "pip3").exists():
+        runner.guard([pip_prefix / "bin" / "python", "-I", "-m", "ensurepip", "--default-pip"], cwd)
+    pip = [str(pip_prefix / "bin" / "python"), "-I", "-m", "pip"]
+    pip += ["--python", str(python)] if prefix != pip_prefix else []
     runner.guard([*pip, "install", "--quiet", "--no-compile", *arguments], cwd, PIP_USER="false")

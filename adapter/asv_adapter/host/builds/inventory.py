@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Collection
-from importlib.metadata import PathDistribution
 
 from asv_adapter.host.builds.layout import (
     Layout,
@@ -30,6 +29,11 @@ def is_editable(layout: Layout) -> bool:
     )
 
 
+def _stamp(status: os.stat_result) -> list[int]:
+    # An install can keep a file's mtime; but the ctime also moves whenever uv links to it elsewhere.
+    return [status.st_size, status.st_ino, status.st_ctime_ns if status.st_nlink == 1 else status.st_mtime_ns]
+
+
 class Inventory:
     """Made before an install, and asked after it."""
 
@@ -49,7 +53,7 @@ class Inventory:
     def _stamps(self) -> dict[str, list[int]]:
         folders = (self._layout.prefix / name for name in INSTALL_FOLDERS)
         return {
-            name: [(status := entry.stat(follow_symlinks=False)).st_size, status.st_ctime_ns, status.st_ino]
+            name: _stamp(entry.stat(follow_symlinks=False))
             for folder in folders
             if folder.is_dir() and not folder.is_symlink()
             for name, entry in walk(folder, "__pycache__", f"{folder.name}/")
@@ -57,13 +61,11 @@ class Inventory:
 
     def _dependency_files(self, written: Collection[str]) -> set[str]:
         """The files of distributions that came from an index, or from a path outside this environment."""
-        files: set[str] = set()
-        for entry in self._layout.top_level(written):
-            if entry.endswith(".dist-info"):
-                distribution = PathDistribution(self._layout.site / entry)
-                if self._layout.prefix.name not in (distribution.read_text("direct_url.json") or ""):
-                    start = self._layout.site_name
-                    files.update(os.path.normpath(start + str(file)) for file in distribution.files or ())
+        layout, files = self._layout, set[str]()
+        for entry in layout.top_level(written) & layout.distributions():
+            origin = layout.site / entry / "direct_url.json"
+            if not origin.exists() or layout.prefix.name not in origin.read_text(encoding="utf-8"):
+                files.update(layout.recorded_files(entry))
         return files
 
     def _editable_packages(self, own: Collection[str]) -> set[str]:

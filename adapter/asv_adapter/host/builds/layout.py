@@ -2,14 +2,20 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from functools import cached_property
+from importlib.metadata import PathDistribution
 from pathlib import Path
 from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from asv_adapter.files import write_atomically
 
 NOTES_VERSION = 1
+SOURCE_FOLDER = "source"
+"""Under the prefix: the files of a commit that has no packaging metadata."""
 INCREMENTAL_FOLDER = "incremental"
 """Under the prefix: for build commands to keep between commits, unless one was cut short."""
 
@@ -42,6 +48,21 @@ class Layout:
         """The entries of site-packages that hold these files."""
         start = self.site_name
         return {name[len(start) :].partition("/")[0] for name in names if name.startswith(start)}
+
+    def distributions(self) -> set[str]:
+        """The names of the .dist-info folders."""
+        return {entry for entry in os.listdir(self.site) if entry.endswith(".dist-info")}
+
+    def recorded_files(self, dist_info: str) -> dict[str, str | None]:
+        """An installed distribution's files, with their hashes."""
+        return {
+            os.path.normpath(self.site_name + str(file)): file.hash.value if file.hash else None
+            for file in PathDistribution(self.site / dist_info).files or ()
+        }
+
+
+def distribution_name(dist_info: str) -> str:
+    return canonicalize_name(dist_info.partition("-")[0])
 
 
 def importable(entries: Iterable[str]) -> set[str]:

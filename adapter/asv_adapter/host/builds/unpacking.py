@@ -13,10 +13,18 @@ from installer.sources import WheelFile
 from packaging.specifiers import SpecifierSet
 
 from asv_adapter.errors import BuildError
-from asv_adapter.host.builds.dependencies import compile_bytecode, distribution_name
-from asv_adapter.host.builds.layout import Layout, affects_behaviour, file_hash, fingerprint, importable
+from asv_adapter.host.builds.dependencies import compile_bytecode
+from asv_adapter.host.builds.layout import (
+    SOURCE_FOLDER,
+    Layout,
+    affects_behaviour,
+    distribution_name,
+    file_hash,
+    fingerprint,
+    importable,
+)
 from asv_adapter.host.builds.programs import Runner
-from asv_adapter.host.builds.trees import SOURCE_FOLDER, Tree, link, walk
+from asv_adapter.host.builds.trees import Tree, link, walk
 
 _ONLY_FOR_AN_EXTRA = re.compile(r";(.* and)?\s*extra\s*==\s*['\"][^'\"]*['\"]\s*$")
 
@@ -65,7 +73,7 @@ class Unpacker:
 
     def _check_python(self, required: str) -> None:
         settings = (self._layout.prefix / "pyvenv.cfg").read_text(encoding="utf-8")
-        version = re.findall(r"^version_info = (\d+\.\d+\.\d+)", settings, re.MULTILINE)[0]
+        version = re.findall(r"^version = (\d+\.\d+\.\d+)", settings, re.MULTILINE)[0]
         if version not in SpecifierSet(required):
             raise BuildError(f"This commit requires Python {required}, and the environment has {version}")
 
