@@ -1,4 +1,7 @@
-"""One entry as a BenchmarkEntries message (test_log.proto), where protobuf may not be installed."""
+"""One entry as a BenchmarkEntries message (test_log.proto), where protobuf may not be installed.
+
+proto3 leaves out a field that has its default value, unless it is in a map or a oneof.
+"""
 
 from __future__ import annotations
 
@@ -9,54 +12,74 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    # A field's number, name and value. A list of fields is a nested message.
-    Field = tuple[int, str, Any]
-
+_DOUBLES = ((3, "cpu_time"), (4, "wall_time"), (5, "throughput"))
 _ESCAPES = {
     **{code: f"\\{code:03o}" for code in [*range(32), 127]},
     **str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t", '"': r"\"", "'": r"\'", "\\": r"\\"}),
 }
+_pack_double = struct.Struct("<Bd").pack
 
 
 def as_binary(entry: dict[str, Any]) -> bytes:
-    return _binary(_message(entry))
+    parts = [_delimited(1, entry["name"].encode())] if entry["name"] else []
+    if entry["iters"]:
+        parts.append(b"\x10" + _varint(entry["iters"] % 2**64))
+    for number, field in _DOUBLES:
+        parts.append(_double(number, entry[field]))
+    for key, value in sorted(entry["extras"].items()):
+        kind = _delimited(2, value.encode()) if isinstance(value, str) else _pack_double(1 << 3 | 1, value)
+        parts.append(_delimited(6, _delimited(1, key.encode()) + _delimited(2, kind)))
+    for name, value, low, high in entry["metrics"]:
+        metric = (_delimited(1, name.encode()) if name else b"") + _double(2, value)
+        if low is not None:
+            metric += _delimited(3, _double(1, low))
+        if high is not None:
+            metric += _delimited(4, _double(1, high))
+        parts.append(_delimited(7, metric))
+    return _delimited(1, b"".join(parts))
 
 
 def as_text(entry: dict[str, Any]) -> str:
-    return _text(_message(entry), "")
-
-
-def _message(entry: dict[str, Any]) -> list[Field]:
-    names = ("name", "iters", "cpu_time", "wall_time", "throughput")
-    fields = _set_only([(number, name, entry[name]) for number, name in enumerate(names, 1)])
+    lines = ["entry {"]
+    if entry["name"]:
+        lines.append(f"  name: {_quoted(entry['name'])}")
+    if entry["iters"]:
+        lines.append(f"  iters: {entry['iters']}")
+    for _, field in _DOUBLES:
+        if _is_set(entry[field]):
+            lines.append(f"  {field}: {_digits(entry[field])}")
     for key, value in sorted(entry["extras"].items()):
-        kind = (2, "string_value", value) if isinstance(value, str) else (1, "double_value", value)
-        fields.append((6, "extras", [(1, "key", key), (2, "value", [kind])]))
+        kind = (
+            f"string_value: {_quoted(value)}" if isinstance(value, str) else f"double_value: {_digits(value)}"
+        )
+        lines.append(f"  extras {{\n    key: {_quoted(key)}\n    value {{\n      {kind}\n    }}\n  }}")
     for name, value, low, high in entry["metrics"]:
-        metric = _set_only([(1, "name", name), (2, "value", value)])
-        for number, label, bound in ((3, "min_value", low), (4, "max_value", high)):
+        lines.append("  metrics {")
+        if name:
+            lines.append(f"    name: {_quoted(name)}")
+        if _is_set(value):
+            lines.append(f"    value: {_digits(value)}")
+        for field, bound in (("min_value", low), ("max_value", high)):
             if bound is not None:
-                metric.append((number, label, _set_only([(1, "value", bound)])))
-        fields.append((7, "metrics", metric))
-    return [(1, "entry", fields)]
+                wrapped = f"      value: {_digits(bound)}\n" if _is_set(bound) else ""
+                lines.append(f"    {field} {{\n{wrapped}    }}")
+        lines.append("  }")
+    lines.append("}\n")
+    return "\n".join(lines)
 
 
-def _set_only(fields: list[Field]) -> list[Field]:
-    """proto3 leaves out a field that has its default. Negative zero is not the default."""
-    return [f for f in fields if f[2] or (isinstance(f[2], float) and math.copysign(1, f[2]) < 0)]
+def _is_set(value: float) -> bool:
+    return value != 0 or math.copysign(1, value) < 0
 
 
-def _binary(fields: list[Field]) -> bytes:
-    parts = []
-    for number, _, value in fields:
-        if isinstance(value, float):
-            parts.append(struct.pack("<Bd", number << 3 | 1, value))
-        elif isinstance(value, int):
-            parts.append(_varint(number << 3) + _varint(value % 2**64))
-        else:
-            body = value.encode() if isinstance(value, str) else _binary(value)
-            parts.append(_varint(number << 3 | 2) + _varint(len(body)) + body)
-    return b"".join(parts)
+def _double(number: int, value: float) -> bytes:
+    return _pack_double(number << 3 | 1, value) if _is_set(value) else b""
+
+
+def _delimited(number: int, body: bytes) -> bytes:
+    if len(body) < 128:
+        return b"%c%c%b" % (number << 3 | 2, len(body), body)
+    return b"%c%b%b" % (number << 3 | 2, _varint(len(body)), body)
 
 
 def _varint(number: int) -> bytes:
@@ -67,16 +90,12 @@ def _varint(number: int) -> bytes:
     return bytes([*groups, number])
 
 
-def _text(fields: list[Field], indent: str) -> str:
-    lines = []
-    for _, name, value in fields:
-        if isinstance(value, list):
-            lines.append(f"{indent}{name} {{\n{_text(value, indent + '  ')}{indent}}}\n")
-        elif isinstance(value, str):
-            lines.append(f'{indent}{name}: "{value.translate(_ESCAPES)}"\n')
-        elif isinstance(value, float):
-            short = f"{value:.15g}"
-            lines.append(f"{indent}{name}: {short if float(short) == value else format(value, '.17g')}\n")
-        else:
-            lines.append(f"{indent}{name}: {value}\n")
-    return "".join(lines)
+def _digits(value: float) -> str:
+    """As protobuf prints a double: 15 digits, or 17 where those would not read back the same."""
+    short = f"{value:.15g}"
+    return short if float(short) == value else f"{value:.17g}"
+
+
+def _quoted(text: str) -> str:
+    plain = text.isprintable() and "'" not in text and '"' not in text and "\\" not in text
+    return f'"{text if plain else text.translate(_ESCAPES)}"'

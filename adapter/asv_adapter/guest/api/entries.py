@@ -53,13 +53,16 @@ def _metrics(metrics: Any) -> list[list[Any]]:
         for key in ("name", "value"):
             if key not in metric:
                 raise TypeError(f"metric must have a {key!r} field")
-        row = [_string("a metric's name", metric["name"]), _double("a metric's value", metric["value"])]
-        bounds = [_double(key, metric[key]) if key in metric else None for key in ("min_value", "max_value")]
-        rows.append(row + bounds)
+        name, value = _string("a metric's name", metric["name"]), _double("a metric's value", metric["value"])
+        low = _double("min_value", metric["min_value"]) if "min_value" in metric else None
+        high = _double("max_value", metric["max_value"]) if "max_value" in metric else None
+        rows.append([name, value, low, high])
     return rows
 
 
 def _string(field: str, value: Any) -> str:
+    if type(value) is str and value.isascii():
+        return value
     if isinstance(value, bytes):
         return value.decode()
     if not isinstance(value, str):
@@ -77,6 +80,8 @@ def _int64(field: str, value: Any) -> int:
 
 
 def _double(field: str, value: Any) -> float:
+    if type(value) is float:
+        return value
     if type(value).__name__ == "ndarray":  # protobuf refuses an array even of one element.
         raise TypeError(f"{field} must be a real number, not the array {value!r}")
     try:

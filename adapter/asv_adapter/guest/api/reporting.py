@@ -34,8 +34,10 @@ def _write_new(path: str, content: bytes) -> None:
     except FileExistsError:
         raise OSError(f"File already exists: {path}") from None
     try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
+        while content:
+            content = content[os.write(descriptor, content) :]
     except OSError:
         os.unlink(path)  # An empty file would read as a valid report of nothing.
         raise
+    finally:
+        os.close(descriptor)
