@@ -126,6 +126,10 @@ class Measurement(NamedTuple):
     reason: str = ""
     statistics: Mapping[str, float] = EMPTY
     """asv's `ci_99_a`, `ci_99_b`, `q_25`, `q_75`, `number` and `repeat`, where it has them."""
+    params: tuple[tuple[str, str], ...] = ()
+    """The name and the repr of each parameter of a hand-written benchmark."""
+    in_runs: bool = False
+    """Whether its result's runs hold the entries behind it."""
 
 
 class Origin(NamedTuple):

@@ -30,6 +30,7 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tup
 @click.option(
     "--shard", metavar="K/N", callback=_shard, help="Measure the K-th of N stable shares of the methods."
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Spread the methods over the hosts of a Dask cluster.")
 @options.machine
 @options.environment
 @options.python
@@ -44,6 +45,7 @@ def command(
     time_budget: float | None,
     dry_run: bool,
     shard: tuple[int, int] | None,
+    scheduler: str | None,
     machine: str | None,
     environment: str | None,
     python: str | None,
@@ -59,6 +61,14 @@ def command(
     from asv_adapter.host.session import Session
 
     plan = Plan(range_, samples, force, adaptive, steps, time_budget)
+    if scheduler:
+        from asv_adapter.host.cluster.spreading import spread
+        from asv_adapter.host.selection import Selection
+
+        unfit = {"--adaptive": adaptive, "--dry-run": dry_run, "--shard": shard, "--machine": machine}
+        if given := [name for name, value in unfit.items() if value]:
+            raise click.UsageError(f"{given[0]} does not go with --scheduler. Leave out one of them.")
+        return spread(Project.load(config), Selection(patterns), plan, scheduler, environment, python)
     with Session.open(Project.load(config), patterns, machine, environment, python) as session:
         if shard:
             session.selection.keep_shard(*shard)

@@ -12,6 +12,7 @@ from asv.plugin_manager import plugin_manager
 
 import asv_adapter.host.builds.environment  # noqa: F401 - defining the class registers it with asv.
 from asv_adapter.errors import UserError
+from asv_adapter.host.store.layout import check_machine_name
 
 if TYPE_CHECKING:
     from asv_adapter.host.project import Project
@@ -43,16 +44,18 @@ def repo_of(conf: Any) -> Any:
         return repo.get_repo(conf)
 
 
+def machine_defaults() -> dict[str, str]:
+    return dict(machine.Machine.get_defaults())
+
+
 def machine_record(name: str | None = None) -> dict[str, str]:
     """The machine as ~/.asv-machine.json has it. One that is missing is added, with asv's defaults."""
-    wanted = name or machine.Machine.get_unique_machine_name()
-    if wanted != util.sanitize_filename(wanted) or not wanted.strip("."):
-        raise UserError(f"The machine name {wanted!r} cannot name a folder. Use letters, digits, - and _.")
+    wanted = check_machine_name(name or machine.Machine.get_unique_machine_name())
     with speaking_as_us():
         try:
             return dict(machine.MachineCollection.load(wanted))
         except util.UserError:
-            record = {**machine.Machine.get_defaults(), "machine": wanted}
+            record = {**machine_defaults(), "machine": wanted}
             machine.MachineCollection.save(wanted, record)
             return record
 

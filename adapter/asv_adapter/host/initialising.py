@@ -143,7 +143,7 @@ class Initialiser:
             "project": requirements.project_name(self._top),
             "repo": Path(os.path.relpath(self._top, self.root)).as_posix(),
             "branches": [Git(self._top).branch()],
-            "matrix": {"req": {name: [""] for name in needed}},
+            "matrix": {"req": dict.fromkeys(needed, "")},
             "benchmark_dir": "asv_benchmarks" if taken else "benchmarks",
             **{f"{name}_dir": f".asv/{name}" for name in ("env", "results", "html")},
             # No suite is imported in asv's processes, so forking them is safe, and 40 times quicker.

@@ -133,6 +133,10 @@ class Project:
         self.asv_repo().pull()  # asv keeps a mirror of a remote repository, named after the project.
         return Git(self.root / self.conf.get("project", "project"))
 
+    def modified_files(self) -> list[str]:
+        """The tracked files that differ from HEAD, our own aside."""
+        return self.git.modified_files([self.path, self.catalog_path, self.results_dir, self.html_dir])
+
     @property
     def branches(self) -> list[str]:
         """The configured branches that exist here. A pull-request checkout has only HEAD."""

@@ -26,11 +26,16 @@ class Selection:
         return self._matches(series.method, series.name, series.title)
 
     def has_method(self, method: Method, translator: Translator) -> bool:
-        if self.share and not self.share(method.id):
-            return False
-        return self._matches(method.id) or any(
-            self.has_series(slot.series) for slot in translator.known_slots(method)
-        )
+        return (not self.share or self.share(method.id)) and self._matches_method(method, translator)
+
+    def _matches_method(self, method: Method, translator: Translator) -> bool:
+        if self._matches(method.id):
+            return True
+        return any(self.has_series(slot.series) for slot in translator.known_slots(method))
+
+    def has_other_shares(self, translator: Translator) -> bool:
+        known = translator.catalog.methods.values()
+        return bool(self.share) and any(self._matches_method(k.method, translator) for k in known)
 
     def nothing_selected(self) -> UserError:
         if not self.patterns:

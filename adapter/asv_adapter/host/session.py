@@ -1,6 +1,7 @@
 """A turn at a project: one machine, one environment, and one installed commit at a time."""
 
 import contextlib
+import os
 import re
 import statistics
 import sys
@@ -138,9 +139,8 @@ class Session:
             build = install(self.env, self._conf, self._repo, commit)
         except BuildError as error:
             self._runners[key] = error
-            result = self.result(commit)
+            result = self.edit(commit)
             result.header = result.header._replace(build_failure=str(error))
-            self._unsaved[result.path] = result
             raise
         runner = self._runners[key] = known or Runner(
             self.project, self.store.translator, build, self._tell_once
@@ -210,11 +210,15 @@ class Session:
     def profile(self, commit: str, method: Method, folder: Path) -> Execution:
         return self.runner(commit).profile(method, folder)
 
-    def record(self, commit: str, run: MethodRun, append: bool = False, setup: str = "") -> None:
+    def edit(self, commit: str) -> StoredResult:
+        """The commit's result, to be written by the next `save`."""
+        result = self.result(commit)
         if self.may_store:
-            result = self.result(commit)
-            result.add(run, append, setup)
             self._unsaved[result.path] = result
+        return result
+
+    def record(self, commit: str, run: MethodRun, append: bool = False, setup: str = "") -> None:
+        self.edit(commit).add(run, append, setup)
 
     @property
     def may_store(self) -> bool:
@@ -223,15 +227,18 @@ class Session:
 
     @cached_property
     def _is_unmodified(self) -> bool:
-        project = self.project
-        ours = [project.path, project.catalog_path, project.results_dir, project.html_dir]
-        modified = project.git.modified_files(except_for=ours)
+        modified = self.project.modified_files()
         if modified:
             self.tell(
                 f"Nothing will be stored: {modified[0]} differs from HEAD, and `--python same` measures "
                 "the working tree. Commit the change to store results."
             )
         return not modified
+
+    def vouch_for_working_tree(self, tree: Path) -> None:
+        """For a copy of HEAD on another host: measure it, in place of any version that is installed there."""
+        self._is_unmodified = True
+        os.environ["PYTHONPATH"] = os.pathsep.join([str(tree / "src"), str(tree)])
 
     def save(self) -> None:
         unsaved, self._unsaved = self._unsaved, {}

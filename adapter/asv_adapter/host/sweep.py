@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from asv_adapter.errors import BuildError
-from asv_adapter.host import naming, translation
-from asv_adapter.host.runner import state_of
+from asv_adapter.host.needs import Needs
 from asv_adapter.host.session import Session
-from asv_adapter.host.sources.source import Sampling
 from asv_adapter.host.store.result import StoredResult
-from asv_adapter.records import Execution, Kind, Measurement, Method, MethodRun, Status
+from asv_adapter.host.translation import Translator
+from asv_adapter.records import Execution, Measurement, Method, MethodRun, Status
 
-DEFAULT_SAMPLING = Sampling(5, patience_s=20.0)
 # A save rewrites the commit's files. After quick methods it waits, so that saving takes at most this share.
 SAVING_SHARE = 0.05
 
@@ -29,6 +27,9 @@ class Visited:
     build_failure: str | None = None
     complete: bool = True
 
+    def measurements(self, translator: Translator) -> list[Measurement]:
+        return [cell.measurement for run in self.runs.values() for cell in translator.cells(run)]
+
 
 class Sweep:
     def __init__(
@@ -36,36 +37,9 @@ class Sweep:
     ) -> None:
         self.session, self.deadline = session, deadline
         self._force = force
-        self._samples = samples or session.project.settings.samples
-        self._sampling = Sampling(self._samples) if self._samples else DEFAULT_SAMPLING
+        self._needs = Needs(session.project, session.store.catalog, samples)
         self._measured_now: set[str] = set()
-        self._setups: dict[tuple[str, tuple[str, ...]], str] = {}
         self._next_save = 0.0
-
-    def _setup(self, method: Method) -> str:
-        project = self.session.project
-        suite = project.suites[method.suite]
-        listed = self.session.store.catalog.suites.get(suite.key)
-        files = tuple(listed.files if listed else [suite.path] if suite.path else [])
-        if (suite.key, files) not in self._setups:
-            self._setups[suite.key, files] = naming.digest(project.conf, state_of(project, suite, files))
-        return self._setups[suite.key, files]
-
-    def _stored(self, result: StoredResult, method: Method) -> MethodRun | None:
-        """The stored run, if it may stand. A failure is tried again once the config or its suite has changed."""
-        from_commit = not self.session.project.suites[method.suite].path
-        run = result.run_of(method, any_version=from_commit)
-        if run and translation.outcome(run.executions)[0] is not Status.OK:
-            return run if result.setup_of(method) == self._setup(method) else None
-        return run
-
-    def _missing_samples(self, run: MethodRun | None) -> int:
-        if run is None:
-            return self._sampling.count
-        if self._samples is None or translation.outcome(run.executions)[0] is not Status.OK:
-            return 0
-        count = sum(len(e.entries) if run.method.kind is Kind.ASV else 1 for e in run.executions)
-        return max(0, self._samples - count)
 
     def pending(self, commit: str) -> list[Method] | None:
         """The methods that the commit lacks, without building it. None if a suite must be loaded to tell."""
@@ -73,18 +47,18 @@ class Sweep:
         for _, methods in self.session.catalogued():
             if methods is None:
                 return None
-            pending += [method for method in methods if self._missing_samples(self._own(commit, method))]
+            pending += [
+                method for method in methods if self._needs.missing_samples(self._own(commit, method))
+            ]
         return pending
 
     def _own(self, commit: str, method: Method) -> MethodRun | None:
-        return (
-            None
-            if self._force or not self.session.may_store
-            else self._stored(self.session.result(commit), method)
-        )
+        if self._force or not self.session.may_store:
+            return None
+        return self._needs.stored(self.session.result(commit), method)
 
     def visit(self, commit: str) -> Visited:
-        session, visited = self.session, Visited(commit)
+        session, visited, started = self.session, Visited(commit), time.monotonic()
         try:
             for key, catalogued in session.catalogued():
                 if time.monotonic() > self.deadline:
@@ -102,6 +76,8 @@ class Sweep:
         header = session.result(commit).header
         visited.same_build_as, visited.build_failure = header.same_build_as, header.build_failure
         session.end_workers()
+        if visited.measured:
+            _note_overhead(session.edit(commit), visited, time.monotonic() - started)
         session.forget(commit)
         return visited
 
@@ -111,7 +87,7 @@ class Sweep:
             run = visited.runs.get(method.id) or self._own(visited.commit, method)
             if run:
                 visited.runs[method.id] = run
-            if missing := self._missing_samples(run):
+            if missing := self._needs.missing_samples(run):
                 lacking.append((missing, method))
         return lacking
 
@@ -126,10 +102,10 @@ class Sweep:
         self._copy_from_same_build(visited, methods)
         for missing, group in itertools.groupby(self._lacking(visited, methods), key=lambda pair: pair[0]):
             for run in runner.execute(
-                [method for _, method in group], self._sampling._replace(count=missing)
+                [method for _, method in group], self._needs.sampling._replace(count=missing)
             ):
                 earlier = visited.runs.get(run.method.id)
-                session.record(commit, run, append=earlier is not None, setup=self._setup(run.method))
+                session.record(commit, run, append=earlier is not None, setup=self._needs.setup(run.method))
                 visited.runs[run.method.id] = run._replace(
                     executions=(earlier.executions if earlier else ()) + run.executions
                 )
@@ -145,9 +121,9 @@ class Sweep:
         wanted = [method for _, method in self._lacking(visited, methods) if method.id not in visited.runs]
         for twin in self._twins(result) if wanted else ():
             for method in wanted:
-                run = self._stored(twin, method)
+                run = self._needs.stored(twin, method)
                 if run:
-                    self.session.record(visited.commit, run, setup=self._setup(method))
+                    self.session.record(visited.commit, run, setup=self._needs.setup(method))
                     visited.runs[method.id] = run
                     result.header = result.header._replace(
                         same_build_as=twin.header.same_build_as or twin.origin.commit
@@ -172,7 +148,9 @@ class Sweep:
         for method in self.session.selected(known):
             if method.id not in visited.runs:
                 # Appended, so that a build which fails by chance under --force costs no stored value.
-                self.session.record(visited.commit, MethodRun(method, (failure,)), True, self._setup(method))
+                self.session.record(
+                    visited.commit, MethodRun(method, (failure,)), True, self._needs.setup(method)
+                )
 
     def _save_if_due(self) -> None:
         started = time.monotonic()
@@ -180,6 +158,8 @@ class Sweep:
             self.session.save()
             self._next_save = started + (time.monotonic() - started) / SAVING_SHARE
 
-    def measurements(self, visited: Visited) -> list[Measurement]:
-        cells = (cell for run in visited.runs.values() for cell in self.session.store.translator.cells(run))
-        return [cell.measurement for cell in cells]
+
+def _note_overhead(result: StoredResult, visited: Visited, took_s: float) -> None:
+    """Imports and the like, for the estimate of `--dry-run`."""
+    executing_s = sum(e.elapsed_s or 0 for run in visited.runs.values() for e in run.executions)
+    result.durations["<load>"] = round(max(0.0, took_s - executing_s - result.durations.get("<build>", 0)), 3)

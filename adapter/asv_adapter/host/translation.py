@@ -18,6 +18,7 @@ SECONDS_PER = {"seconds": 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "n
 SECONDS_PER |= {"milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
 NO_UNIT = "unit"
 TIMES = ("wall_time", "cpu_time")
+NOT_REPORTED = "The method ran, but did not report this."
 PLACEHOLDER = "(nothing reported yet)"
 # asv squares and sums its values, and an infinity there crashes `publish` or takes all memory.
 LARGEST = 1e100
@@ -141,7 +142,7 @@ class Translator:
         cells = [_cell(slot, values, number) for slot, values in samples.items()]
         status, reason = outcome(run.executions)
         if status is Status.OK:
-            status, reason = Status.SKIPPED, "The method ran, but did not report this."
+            status, reason = Status.SKIPPED, NOT_REPORTED
         if method.kind is Kind.IMPORTED and succeeded:
             return cells
         reported = {slot.series[:2] for slot in samples}

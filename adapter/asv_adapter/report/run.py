@@ -44,7 +44,7 @@ def out_of_bounds(entry: str, metric: Metric) -> str:
     return one_line(f"  out of bounds: {entry} {metric.name} is {metric.value:g} ({', '.join(bounds)})")
 
 
-def summary(tally: Mapping[str, int], total: int) -> str:
+def summary(tally: Mapping[str, int], total: int, noun: str = "commit") -> str:
     wording = {
         "measured": "measured",
         "same": "with the same build as another",
@@ -57,7 +57,7 @@ def summary(tally: Mapping[str, int], total: int) -> str:
             f"{left} left for another run, as the time is up" if tally["late"] else f"{left} passed over"
         )
     retry = " `--force` tries stored failures again." if tally["failed"] + tally["build"] else ""
-    return f"{counted(total, 'commit')}: {', '.join(parts) or 'nothing to do'}.{retry}"
+    return f"{counted(total, noun)}: {', '.join(parts) or 'nothing to do'}.{retry}"
 
 
 def values(measurements: Sequence[Measurement]) -> str:

@@ -3,10 +3,12 @@
 import contextlib
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from asv_adapter.errors import UserError
 from asv_adapter.host.store import sidecar
 
 ASV_FORMAT = 2
@@ -26,7 +28,16 @@ def result_paths(results_dir: Path) -> list[Path]:
     )
 
 
+def check_machine_name(name: str) -> str:
+    if not name.strip(".") or re.search(r'[<>:"/\\|?*\x00-\x1f]', name):
+        raise UserError(f"The machine name {name!r} cannot name a folder. Use letters, digits, - and _.")
+    return name
+
+
 def result_path(results_dir: Path, machine: str, commit_prefix: str, environment: str) -> Path:
+    if Path(name := f"{commit_prefix}-{environment}.json").name != name:
+        raise UserError(f"{name!r} cannot name a result file. Check its commit and its environment.")
+    check_machine_name(machine)
     if len(environment) >= 128:  # As asv.results.get_filename does, which takes too long to import.
         environment = "env-" + hashlib.md5(environment.encode()).hexdigest()
     return results_dir / machine / f"{commit_prefix}-{environment}.json"

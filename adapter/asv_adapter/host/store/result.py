@@ -11,7 +11,7 @@ from asv_adapter.errors import UserError
 from asv_adapter.host.store import sidecar
 from asv_adapter.host.store.definitions import Definitions
 from asv_adapter.host.store.layout import ASV_FORMAT
-from asv_adapter.host.store.rows import COLUMNS, Row, Stored
+from asv_adapter.host.store.rows import COLUMNS, Row, Stored, pooled
 from asv_adapter.host.store.sidecar import Note, Record
 from asv_adapter.host.translation import Cell, Slot, Translator
 from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Metric, Origin, Status
@@ -109,6 +109,34 @@ class StoredResult:
         version = old.version if old and earlier else run.method.version
         self._records[_key(run.method)] = Record(run, version, old.notes if old else (), setup)
         self._changed.add(_key(run.method))
+
+    def absorb(self, other: "StoredResult") -> list[str]:
+        """Take in another copy of this result, and name what the two disagree on."""
+        translated = [r for r in other._records.values() if r.run.method.kind is not Kind.ASV]
+        projected: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+        for note in (note for record in translated for note in record.notes):
+            projected[note.benchmark].add(tuple(note.params))
+        conflicts = []
+        for name, theirs in other._rows.items():
+            ours = self._rows.setdefault(name, Row(theirs.version))
+            conflicts += [name + why for why in ours.absorb(theirs, projected[name])]
+        for key, record in other._records.items():
+            own = self._records.setdefault(key, record)
+            if record.run.method.kind is not Kind.ASV:
+                if own.run.method[:-1] != record.run.method[:-1]:
+                    conflicts.append(f"{record.run.method.id} was measured under two versions")
+                executions = pooled(own.run.executions, record.run.executions)
+                self._records[key] = own._replace(run=own.run._replace(executions=tuple(executions)))
+                self._changed.add(key)
+        pairs = zip(self.header, other.header, strict=True)
+        self.header = sidecar.Header(*(min(filter(None, pair), default=None) for pair in pairs))
+        for name, seconds in other.durations.items():
+            self.durations[name] = max(seconds, self.durations.get(name, 0))
+        return conflicts
+
+    def versions(self) -> Iterator[tuple[int, str, str | None]]:
+        """When each benchmark was measured, its name, and its version then."""
+        return ((row.started_at_ms or 0, name, row.version) for name, row in self._rows.items())
 
     def translate_again(self) -> None:
         self._changed.update(

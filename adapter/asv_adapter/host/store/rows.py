@@ -2,11 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from asv_adapter.records import EMPTY
+
+Item = TypeVar("Item")
 
 STATISTICS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
 COLUMNS = [
@@ -42,6 +45,15 @@ class Stored(NamedTuple):
 ABSENT = Stored(math.nan)
 
 
+def pooled(ours: Sequence[Item], theirs: Sequence[Item]) -> list[Item]:
+    """Both, with what they share counted once, in an order that does not depend on which came first."""
+    by_text = {repr(item): item for item in (*ours, *theirs)}  # By text, since NaN differs from itself.
+    first, second = sorted(
+        ([repr(item) for item in side] for side in (ours, theirs)), key=lambda s: (-len(s), s)
+    )
+    return [by_text[text] for text in (*first, *(Counter(second) - Counter(first)).elements())]
+
+
 @dataclass
 class Row:
     version: str | None
@@ -62,6 +74,31 @@ class Row:
             own = {name: column[index] for name, column in statistics.items() if column[index] is not None}
             row.cells[params] = Stored(results and results[index], samples and samples[index], own)
         return row
+
+    def absorb(self, other: "Row", except_for: Collection[tuple[str, ...]]) -> list[str]:
+        """Take in the cells of another copy of this row, and say why any cannot be."""
+        if other.version != self.version:
+            return [" was measured under two versions"]
+        conflicts = []
+        for params, theirs in other.cells.items():
+            ours = self.cells.get(params, ABSENT)
+            if params in except_for or (theirs.value, theirs.samples) == (ours.value, ours.samples):
+                continue
+            if not theirs.is_number or not ours.is_number:
+                # A value says more than a failure, and a failure more than a gap.
+                self.cells[params] = max(ours, theirs, key=lambda cell: (cell.is_number, cell.value is None))
+            elif ours.samples and theirs.samples:
+                number = max(cell.statistics.get("number", 1) for cell in (ours, theirs))
+                self.cells[params] = Stored.of(pooled(ours.samples, theirs.samples), number)
+            elif ours.value == theirs.value:
+                self.cells[params] = ours if ours.samples else theirs
+            else:
+                where = f"({', '.join(params)})" if params else ""
+                conflicts.append(f"{where} is both {ours.value} and {theirs.value}, with no samples to pool")
+        self.started_at_ms = max(filter(None, (self.started_at_ms, other.started_at_ms)), default=None)
+        self.duration_s = max(filter(None, (self.duration_s, other.duration_s)), default=None)
+        self.profile = self.profile or other.profile
+        return conflicts
 
     def encode(self, defined_axes: Sequence[Sequence[str]]) -> list[Any]:
         """asv takes a defined value that a row lacks as failed, so the row names them all."""

@@ -11,7 +11,7 @@ from asv_adapter.host.catalog import Catalog
 from asv_adapter.host.project import Project
 from asv_adapter.host.store import definitions, layout, sidecar
 from asv_adapter.host.store.result import StoredResult, origin_of
-from asv_adapter.host.translation import Slot, Translator
+from asv_adapter.host.translation import Definition, Slot, Translator
 from asv_adapter.records import Kind, Origin
 
 # Stock asv overwrites benchmarks.json with what it has just discovered. This copy outlasts a kill.
@@ -27,6 +27,7 @@ class Store:
         self.definitions: definitions.Definitions = {}
         self._definitions_changed = False
         self._builds: dict[tuple[str, str], dict[str, list[Path]]] = {}
+        self._owners: dict[Path, str] = {}
         self.load_definitions()
 
     def load_definitions(self) -> None:
@@ -41,22 +42,27 @@ class Store:
         }
         self.translator.handwritten.update(own)
 
+    def add_definition(self, definition: Definition) -> None:
+        old = self.definitions.get(definition["name"])
+        self.definitions[definition["name"]] = new = definitions.merged(definition, old)
+        self._definitions_changed |= new != old
+
     def protect_definitions(self) -> None:
         """Call before stock asv discovers benchmarks, and `load_definitions` after it."""
         write_atomically({self.folder / EARLIER_DEFINITIONS: definitions.encode(self.definitions)})
 
     def open(self, origin: Origin) -> StoredResult:
         """The stored result, or an empty one. Two commits that share asv's 8 digits get a file each."""
-        for prefix in (origin.commit[:8], origin.commit):
-            path = layout.result_path(self.folder, origin.machine, prefix, origin.environment)
-            found = self.open_path(path)
-            if found is None:
-                longer = layout.result_path(self.folder, origin.machine, origin.commit, origin.environment)
-                return self.open_path(longer) or StoredResult(path, origin, {}, self.translator)
-            if found.origin.commit == origin.commit:
-                break
-        assert found is not None
-        return found
+        usual, longer = (
+            layout.result_path(self.folder, origin.machine, prefix, origin.environment)
+            for prefix in (origin.commit[:8], origin.commit)
+        )
+        if found := self.open_path(longer):
+            return found
+        found = self.open_path(usual)
+        if self._owners.setdefault(usual, found.origin.commit if found else origin.commit) == origin.commit:
+            return found or StoredResult(usual, origin, {}, self.translator)
+        return StoredResult(longer, origin, {}, self.translator)
 
     def open_path(self, path: Path, rewritten: Collection[str] = ()) -> StoredResult | None:
         if not path.exists():
@@ -97,7 +103,7 @@ class Store:
             files[self.folder / layout.DEFINITIONS] = definitions.encode(self.definitions)
         for result in results:
             if not (machine := result.path.with_name(layout.MACHINE)).exists():
-                files[machine] = _encode_machine(result.origin)
+                files[machine] = json.dumps(machine_of(result.origin), indent=4, sort_keys=True).encode()
             files |= result.encode(self.definitions)
         self.catalog.save()
         write_atomically(files)
@@ -113,8 +119,7 @@ class Store:
         old = self.definitions.get(slot.benchmark)
         if slot.method.kind is Kind.ASV:
             if discovered := self.translator.handwritten.get(slot.benchmark):
-                self.definitions[slot.benchmark] = definitions.merged(discovered, old)
-                self._definitions_changed |= self.definitions[slot.benchmark] != old
+                self.add_definition(discovered)
             return
         known = self.catalog.known(slot.method)
         self._definitions_changed |= old is None or slot.params[0] not in old["adapter"]["series"]
@@ -178,10 +183,10 @@ class Store:
             self._definitions_changed |= definitions.remove(self.definitions, benchmark, label)
 
 
-def _encode_machine(origin: Origin) -> bytes:
+def machine_of(origin: Origin) -> dict[str, Any]:
     fields = {
         key: value
         for key, value in origin.params.items()
         if key != "python" and key not in origin.requirements
     }
-    return json.dumps({**fields, "machine": origin.machine, "version": 1}, indent=4, sort_keys=True).encode()
+    return {**fields, "machine": origin.machine, "version": 1}
