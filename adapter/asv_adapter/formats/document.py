@@ -1,5 +1,6 @@
 """What every importable file comes down to, and the limits on reading one."""
 
+import stat
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ class Document(NamedTuple):
     native: bool = False
     commit: str = ""
     machine: str = ""
+    environment: str = ""
     machine_params: Mapping[str, str] = EMPTY
     """In asv's terms: `arch`, `cpu`, `num_cpu`, `os`, `ram`."""
     started_at_ms: int = 0
@@ -27,15 +29,15 @@ class Document(NamedTuple):
     """What was left out, and why."""
 
 
-def read_limited(path: Path) -> bytes:
-    with path.open("rb") as file:
-        # A pipe has no size, so it is refused only once it has given too much.
-        data = None if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
-    if data is None or len(data) > MAX_BYTES:
-        raise FormatError(
-            f"it is larger than the limit of {MAX_BYTES >> 20} MiB. Split it into smaller files."
-        )
-    return data
+def read_limited(path: Path, limit: int = MAX_BYTES) -> bytes:
+    status = path.stat()
+    if status.st_size <= limit:
+        with path.open("rb") as file:
+            # A pipe has no size, so it is refused only once it has given too much.
+            data = file.read(-1 if stat.S_ISREG(status.st_mode) else limit + 1)
+        if len(data) <= limit:
+            return data
+    raise FormatError(f"it is larger than the limit of {limit >> 20} MiB. Split it into smaller files.")
 
 
 def by_name(named: Iterable[tuple[str, Execution]]) -> dict[str, list[Execution]]:

@@ -84,7 +84,12 @@ def to_json(entries: Iterable[Entry]) -> bytes:
 
 
 def dump_json(message: dict[str, Any]) -> bytes:
-    return json.dumps(message, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+    return utf8(json.dumps(message, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def utf8(text: str) -> bytes:
+    """A stored name or traceback may hold a lone surrogate, which no proto can."""
+    return text.encode(errors="replace")
 
 
 def json_object(entries: Iterable[Entry]) -> dict[str, Any]:
@@ -157,12 +162,12 @@ def _double_field(tag: bytes, value: float) -> bytes:
 
 @lru_cache(maxsize=1 << 14)
 def _name_field(name: str) -> bytes:
-    return _delimited(b"\x0a", name.encode()) if name else b""
+    return _delimited(b"\x0a", utf8(name)) if name else b""
 
 
 @lru_cache(maxsize=1 << 14)
 def _text_extra(key: str, text: str) -> bytes:
-    return _extra(key, _delimited(b"\x12", text.encode()))
+    return _extra(key, _delimited(b"\x12", utf8(text)))
 
 
 @lru_cache(maxsize=1 << 10)
@@ -172,7 +177,7 @@ def _number_extra(key: str) -> bytes:
 
 
 def _extra(key: str, value: bytes) -> bytes:
-    return _delimited(b"\x32", _delimited(b"\x0a", key.encode()) + _delimited(b"\x12", value))
+    return _delimited(b"\x32", _delimited(b"\x0a", utf8(key)) + _delimited(b"\x12", value))
 
 
 def _delimited(tag: bytes, payload: bytes) -> bytes:
