@@ -1,3 +1,6 @@
+import json
+import math
+import re
 import shutil
 from pathlib import Path
 
@@ -5,13 +8,10 @@ import pytest
 
 from asv_adapter.errors import BuildError
 from asv_adapter.host.builds.cmake import commands_for
-from asv_adapter.host.settings import Suite
-from asv_adapter.host.sources.native import NativeSource
-from asv_adapter.host.sources.source import Sampling
 from tests.host.builds.installs import Installs
 from tests.projects import PYPROJECT
 
-EXAMPLE = Path(__file__).parents[3] / "examples" / "cpp"
+ROOT = Path(__file__).parents[3]
 
 # With what makes reused build folders go wrong: a shared library, an option, and output folders.
 CMAKE = """
@@ -111,16 +111,33 @@ def test_nothing_is_written_where_there_is_nothing_to_build(project):
     assert commands_for(project.root, ["run.sh"]) == ({}, [{"binary": "run.sh"}])
 
 
-def test_the_example_builds_and_parses_the_right_values(project):
-    shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True)
-    keys, (suite,) = commands_for(project.root)
-    build = Installs(project, **keys).install(project.commit())
-    assert build.digest is not None
-    source = NativeSource(Suite(**suite, args=("--benchmark_min_time=0.001",)), build, project.root)
-    runs = list(source.execute(source.listing().methods, Sampling(1)))
-    assert len(runs) == 14
-    for run in runs:
-        (entry,) = run.executions[0].entries
-        batch, key_count, length = map(int, run.method.case.split("/"))
-        rates = {metric.name: metric.value for metric in entry.metrics}
-        assert rates["items_per_second"] * entry.cpu_time == pytest.approx(batch * key_count * length)
+def documented(number):
+    return re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "native.md").read_text(), re.DOTALL)[number]
+
+
+def test_the_documented_example_builds_and_parses_the_right_values(project):
+    shutil.copytree(ROOT / "examples" / "cpp", project.root, dirs_exist_ok=True)
+    project.commit()
+    assert "BM_ParseExample_DenseFloat/1/10/1" in project.run("sh", "-ec", documented(0)).stdout
+    project.configure(
+        {"suites": [{"binary": "{env_dir}/bin/parse_benchmark", "args": ["--benchmark_min_time=0.001"]}]}
+    )
+    project.adapter("run", "--samples", 1)
+    entries = json.loads(project.adapter("export", "--format", "json").stdout)["entry"]
+    assert len(entries) == 14
+    for entry in entries:
+        rates = {metric["name"]: metric["value"] for metric in entry["metrics"]}
+        items = math.prod(map(int, entry["name"].split("/")[1:]))
+        assert rates["items_per_second"] * entry["cpuTime"] == pytest.approx(items)
+
+
+def test_the_documented_script_is_a_suite(project):
+    shutil.copytree(ROOT / "protos", project.root / "protos")
+    project.write({"suite.sh": documented(1)})
+    (project.root / "suite.sh").chmod(0o755)
+    project.commit()
+    project.adapter("init", "--binary", "suite.sh")
+    project.adapter("run")
+    (entry,) = json.loads(project.adapter("export", "--format", "json").stdout)["entry"]
+    assert (entry["name"], entry["iters"]) == ("nap", "1")
+    assert entry["wallTime"] >= 0.05

@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import shutil
+import socket
 import sys
 from pathlib import Path
 
@@ -241,6 +242,22 @@ def test_an_environment_that_cannot_be_made(project, monkeypatch):
         Installs(project).install(commit)
 
 
+def test_an_index_that_is_down_is_not_blamed_on_the_commit(demo, monkeypatch):
+    installs = Installs(demo)
+    installs.install(demo.commit(flit(1)))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        settings = {
+            "INDEX_URL": f"http://127.0.0.1:{deaf.getsockname()[1]}/",
+            "RETRIES": "1",
+            "ONLY_BINARY": "a",
+        }
+        for name, value in {**settings, "CONFIG_FILE": os.devnull}.items():
+            monkeypatch.setenv(f"PIP_{name}", value)
+        with pytest.raises(UserError, match="index does not answer"):
+            installs.install(demo.commit(requiring("adapter_test_dep")))
+
+
 def test_what_a_benchmark_writes_into_the_package_does_not_last(demo):
     first, second = (demo.commit(flit(value, **{"demo/same.py": "Y = 0"})) for value in (1, 2))
     installs = Installs(demo)
@@ -331,6 +348,13 @@ def test_custom_install_commands_leave_nothing_stale(project):
 
     pointing = project.commit({"tools/one": f"exec {builds[0].env_dir}/project/run.sh"})
     assert installs.install(pointing).digest is None
+    link = ["sh -c 'install -Dt {env_dir}/incremental tools/one; touch {build_cache_dir}/x'"]
+    linked = Installs(
+        project, build_command=link, install_command="ln -s ../incremental/one {env_dir}/bin/one"
+    )
+    for commit in (first, pointing, first):
+        assert linked.install(commit).digest is None
+    assert (builds[0].env_dir / "bin" / "one").read_text() == "1"
     suites = {"suites": [{"binary": "{env_dir}/project/tools/one"}]}
     assert Installs(project, install_command=install, adapter=suites).install(same).digest is None
     assert Installs(project, install_command=["true"]).install(same).digest is None

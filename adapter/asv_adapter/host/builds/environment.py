@@ -49,6 +49,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         from_matrix = set(requirements)
         super().__init__(conf, python, requirements, tagged_env_vars)
         self._layout = Layout(Path(self._path))
+        self._source: Path = self._layout.checkout / (self._repo_subdir or "")
         self._builds = BuildCache(
             self._layout.work / "builds", getattr(conf, "build_cache_size", DEFAULT_BUILDS)
         )
@@ -100,6 +101,8 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         except util.ProcessError as error:
             log.error(f"{error.stdout}{error.stderr}")
             raise
+        except UserError as error:
+            raise util.UserError(str(error)) from error
         write_note(self._layout.work / "purpose.json", **self._purpose)
 
     def checkout_project(self, repo: Any, commit_hash: str) -> None:
@@ -127,32 +130,31 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         except UserError as error:
             raise util.UserError(str(error)) from error
         finally:
-            self._set_build_dirs(None, None)
+            self._set_build_dirs(str(self._source), None)
 
     def _switch(self, repo: Any, commit: str) -> None:
         self.checkout_project(repo, commit)
-        source = self._layout.checkout / (self._repo_subdir or "")
-        if not source.is_dir():
+        if not self._source.is_dir():
             raise BuildError(f"This commit has no folder {self._repo_subdir}, the repo_subdir")
-        self._set_build_dirs(str(source), None)
+        self._set_build_dirs(str(self._source), None)
         self._run_commands(self._uninstall_command, Path(self._env_dir))
         key = f"{commit}-{fingerprint(self._get_install_checksum())[:8]}"
-        self._set_build_dirs(str(source), str(self._builds.entry(key) / "output"))
+        self._set_build_dirs(str(self._source), str(self._builds.entry(key) / "output"))
         install = self._link_tree if self._install_command is None else self._install_by_commands
-        note_install(self._layout, commit, *install(key, source))
+        note_install(self._layout, commit, *install(key))
 
-    def _link_tree(self, key: str, source: Path) -> tuple[str | None, set[str]]:
+    def _link_tree(self, key: str) -> tuple[str | None, set[str]]:
         tree = Tree.load(self._builds.entry(key)) if self._builds.holds(key) else None
         if not (tree and tree.is_intact()):
             if self._build_command:
                 # They run in the environment, where they must not import the commit before.
                 Placement(self._layout).remove_project()
-            output = self._build(key, source)
+            output = self._build(key)
             latest = self._builds.latest()
             previous = Tree.load(latest) if latest else None
             unpacker = Unpacker(self._layout, self._runner, output.parent, previous)
             packaged = self._build_command or any(output.iterdir())
-            tree = unpacker.wheel(output) if packaged else unpacker.plain(source)
+            tree = unpacker.wheel(output) if packaged else unpacker.plain(self._source)
             shutil.rmtree(output)
         dependencies = Dependencies(self._layout, self._runner).place(tree)
         self._builds.keep(key)
@@ -161,32 +163,36 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         digest = fingerprint([tree.facts["digest"], dependencies, present])
         return None if is_editable(self._layout) else digest, set(tree.facts["packages"])
 
-    def _install_by_commands(self, key: str, source: Path) -> tuple[str | None, set[str]]:
+    def _install_by_commands(self, key: str) -> tuple[str | None, set[str]]:
         # asv's own uninstall misses a project whose distribution has another name, and all non-Python files.
         added = self._layout.work / "added.json"
         remove(read_note(added).get("files", ()), self._layout.prefix)
         output = self._builds.entry(key) / "output"
         # As in asv, commands that leave nothing in the cache run every time.
         if not (self._builds.holds(key) and any(output.iterdir())):
-            self._build(key, source)
+            self._build(key)
         inventory = Inventory(self._layout)
         try:
-            self._run_commands(self._install_command, source)
+            self._run_commands(self._install_command, self._source)
         finally:
             digest, packages, files = inventory.finish()
             write_note(added, files=files)
-        self._builds.keep(key)
+        if digest is None and (self._layout.prefix / INCREMENTAL_FOLDER).exists():
+            # What was installed may load from that folder, which holds only the latest build.
+            self._builds.discard(key)
+        else:
+            self._builds.keep(key)
         return digest, packages
 
-    def _build(self, key: str, source: Path) -> Path:
+    def _build(self, key: str) -> Path:
         self._builds.discard(key)
         output = self._builds.entry(key) / "output"
         output.mkdir(parents=True)
         if self._build_command is not None:
             with self._incremental_build():
-                self._run_commands(self._build_command, source)
-        elif is_python_package(source):
-            build_wheel(self._layout, self._runner, build_system(source), source, output)
+                self._run_commands(self._build_command, self._source)
+        elif is_python_package(self._source):
+            build_wheel(self._layout, self._runner, build_system(self._source), self._source, output)
         return output
 
     @contextlib.contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from asv import util
 from uv import find_uv_bin
 
+from asv_adapter.errors import UserError
 from asv_adapter.host.builds.programs import Runner
 
 _OPTIONS = ("index-url", "extra-index-url", "find-links", "trusted-host", "constraint")
@@ -99,4 +100,12 @@ def install_packages(runner: Runner, prefix: Path, arguments: Sequence[str], pip
         runner.guard([pip_prefix / "bin" / "python", "-I", "-m", "ensurepip", "--default-pip"], cwd)
     pip = [str(pip_prefix / "bin" / "python"), "-I", "-m", "pip"]
     pip += ["--python", str(python)] if prefix != pip_prefix else []
-    runner.guard([*pip, "install", "--quiet", "--no-compile", *arguments], cwd, PIP_USER="false")
+    try:
+        runner.guard([*pip, "install", "--no-compile", *arguments], cwd)
+    except util.ProcessError as error:
+        # That is no fault of the commit, and must not be recorded as one.
+        if "after connection broken" in error.stderr and "(from versions: none)" in error.stderr:
+            raise UserError(
+                "The package index does not answer. Check the network and pip's settings."
+            ) from error
+        raise

@@ -25,7 +25,9 @@ REPOSITORY_VARIABLES = (
     "GIT_PREFIX",
 )
 
-_COMPILER_ERROR = re.compile(r":\d+: (fatal )?error\b|undefined reference|^CMake Error")
+_FIRST_ERROR = re.compile(
+    r":\d+: (fatal )?error\b|undefined reference|^CMake Error|^ERROR: (Cannot|Could not)"
+)
 _PYTHON_ERROR = re.compile(r"^[\w.]+(Error|Exception): ")
 _KEPT_OUTPUT_BYTES = 1 << 20
 _REASON_LINES = 4
@@ -73,8 +75,8 @@ def reason_for(error: util.ProcessError) -> str:
     if error.retcode == util.TIMEOUT_RETCODE:
         return f"{Path(error.args[0]).name} printed nothing for longer than install_timeout"
     lines = [line.strip() for line in f"{error.stdout}\n{error.stderr}".splitlines() if line.strip()]
-    # A compiler's first error is the cause; Python's last one is.
-    causes = [i for i, line in enumerate(lines) if _COMPILER_ERROR.search(line)][:1]
+    # The first error of a compiler or of pip is the cause; Python's last one is.
+    causes = [i for i, line in enumerate(lines) if _FIRST_ERROR.search(line)][:1]
     raised = [line for line in lines if _PYTHON_ERROR.match(line)][-1:]
     chosen = lines[causes[0] :][:_REASON_LINES] if causes else raised or lines[-_REASON_LINES:]
     return "\n".join(chosen)[:_REASON_CHARACTERS] or str(error)
