@@ -2,6 +2,7 @@
 
 import json
 import pstats
+import sys
 import sysconfig
 from types import SimpleNamespace
 
@@ -27,7 +28,7 @@ MODEL = """
 import tensorflow.compat.v1 as tf
 
 def build():
-    x = tf.Variable(tf.ones([400, 400]))
+    x = tf.Variable(tf.random.normal([250, 250]))
     y = tf.reduce_sum(tf.exp(x), name="steady")
     return y + tf.reduce_sum({extra})
 """
@@ -49,18 +50,34 @@ TENSORFLOW_SUITE = """
 import tensorflow.compat.v1 as tf
 import demo.model
 
+ONE_THREAD = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
+
 class Model(tf.test.Benchmark):
     def benchmark_model(self):
-        with tf.Graph().as_default(), tf.Session() as session:
+        with tf.Graph().as_default(), tf.Session(config=ONE_THREAD) as session:
             output = demo.model.build()
             session.run(tf.global_variables_initializer())
-            self.run_op_benchmark(session, output, min_iters=5, name="forward")
+            self.run_op_benchmark(session, output, min_iters=9, name="forward")
 """
 HAND_WRITTEN = """
 import demo.core
 
 def time_by_hand():
     demo.core.parse()
+"""
+PROGRAM = "#!/bin/sh\n"
+EXPLAIN = """
+import re, sys
+from asv_adapter.host.explaining import explain
+from asv_adapter.host.project import Project
+from asv_adapter.host.session import Session
+from asv_adapter.records import Direction, Series
+from asv_adapter.report.explanation import as_text
+
+pattern, parent, culprit = sys.argv[1:]
+with Session.open(Project.load(None), [re.compile(pattern)]) as session:
+    series = Series("any", "wall_time", session.methods(culprit)[0].id, "seconds", Direction.LOWER)
+    print(as_text(explain(session, parent, culprit, series)), end="")
 """
 
 
@@ -85,9 +102,16 @@ def history(tmp_path_factory):
     # The measured environment borrows TensorFlow from this one.
     borrowed = {"PYTHONPATH": sysconfig.get_path("purelib")}
     project.configure(
-        {"suites": ["perf/parse_benchmark.py", {"path": "perf/model_benchmark.py", "env": borrowed}]}
+        {
+            "suites": [
+                "perf/parse_benchmark.py",
+                {"path": "perf/model_benchmark.py", "env": borrowed},
+                {"binary": "perf/program"},
+            ]
+        }
     )
-    project.write({"benchmarks/by_hand.py": HAND_WRITTEN})
+    project.write({"benchmarks/by_hand.py": HAND_WRITTEN, "perf/program": PROGRAM})
+    (project.root / "perf" / "program").chmod(0o755)
     return SimpleNamespace(
         project=project, good=good, parent=parent, slow_function=slow_function, slow_op=slow_op
     )
@@ -163,6 +187,16 @@ def test_no_profile_comes_with_a_reason(history, arguments, code, message):
     done = history.project.adapter("profile", *arguments, code=code)
     assert message in done.stderr
     assert done.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("pattern", "reason"), [("^program", "only Python benchmarks"), ("benchmark_broken", "planted failure")]
+)
+def test_an_explanation_without_a_profile_has_the_reason_and_the_files(history, pattern, reason):
+    done = history.project.run(sys.executable, "-c", EXPLAIN, pattern, history.parent, history.slow_function)
+    assert done.stdout.startswith("No profile of ")
+    assert reason in done.stdout
+    assert done.stdout.endswith("Files changed:\n  demo/core.py\n")
 
 
 def test_stock_asv_profiles_the_users_method(history, tmp_path):

@@ -132,7 +132,7 @@ def _benchmark(given: Mapping[str, Any], asked: Mapping[str, Any], view: str, fo
 
     project = Project.load(given.get("config"))
     commits = [project.git.resolve(revision) for revision in given.get("revisions", ["HEAD"])]
-    choices = {name: given.get(name) for name in ("patterns", "machine", "environment", "python")}
+    choices = {name: given[name] for name in given.keys() & {"patterns", "machine", "environment", "python"}}
     with Session.open(project, **choices) as session:
         method = only_method(session, commits[0])
         if len(commits) == 2:

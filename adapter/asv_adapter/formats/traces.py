@@ -81,7 +81,8 @@ def read_run_metadata(path: Path) -> Iterator[NodeRun]:
 def read_op_log(path: Path) -> Iterator[LogEntry]:
     entries = _parse(path, "OpLogProto").log_entries
     # A binary GraphDef parses as an op log too, with its op where float_ops should be.
-    if entries and any(field.field_number == 2 for field in UnknownFieldSet(entries[0])):
+    strays: Any = UnknownFieldSet(entries[0]) if entries else ()
+    if any(field.field_number == 2 for field in strays):
         raise UserError(f"{path} is not an op log. Write one with tf.compat.v1.profiler.write_op_log.")
     for entry in entries:
         yield LogEntry(entry.name, entry.float_ops, tuple(entry.types))

@@ -13,6 +13,7 @@ VERSION = 1
 
 def as_json(view: ScopeRow | OpTable, profile: Profile) -> str:
     """Every column is there, whichever were selected."""
+    body: dict[str, Any]
     if isinstance(view, ScopeRow):
         body = {"view": "scope", "root": _scope(view)}
     else:
