@@ -16,6 +16,8 @@ FALSE_STARTS = 0.1
 """The chance of searching a flat range. It costs only time, since confirmation is independent."""
 FEWEST_ROUNDS = 4
 SETTLED_ROUNDS = 9
+NEGLIGIBLE = 0.1
+"""No samples are spent to rule out a second step below this part of the first."""
 
 
 class Change(NamedTuple):
@@ -198,7 +200,7 @@ class Bisector:
             parts = [] if faint or step == len(commits) - 1 else [commits[: step + 1], commits[step:]]
             self._open[-1:] = [part[1:] for part in reversed(parts)]
         # Ruling out a change far below the noise would cost more than the whole search.
-        limit = min(max(2 * floor, 1.3 * ends.noise), 3 * floor)
+        limit = max(2 * floor, min(1.3 * ends.noise, 3 * floor), ends.noise / 2)
         for part in parts:
             part_ends, differ = self._test(part, series, FALSE_STARTS / 2, limit)
             self._open.pop()
@@ -221,17 +223,17 @@ class Bisector:
         duels = [ends, step]
         while True:
             rest = duels[0].difference.minus(duels[1].difference)
-            size = abs(rest.center)
+            size, noise = abs(rest.center), min(duel.noise for duel in duels)
             vaguer = int(duels[1].difference.error > duels[0].difference.error)
             if size > max(1.5 * floor, rest.radius(0.002)):
                 return duels[0], duels[1], True
-            is_small = size < min(1.5 * max(floor, rest.error), 2.5 * floor)
+            is_small = size < min(1.5 * max(floor, rest.error), max(2.5 * floor, noise))
             is_settled = is_small and len(duels[vaguer].old) >= SETTLED_ROUNDS
-            if is_settled or size + rest.radius(0.05) <= 2 * floor:
+            if is_settled or size + rest.radius(0.05) <= max(2 * floor, NEGLIGIBLE * step.size):
                 return duels[0], duels[1], False
             longer = self._trials.extend(duels[vaguer], series)
             if longer is None:
-                return duels[0], duels[1], size > 2 * floor
+                return duels[0], duels[1], size > max(2 * floor, rest.radius(0.05))
             duels[vaguer] = longer
 
     def _search(self, commits: Sequence[str], series: Series, ends: Duel) -> Step | int:

@@ -17,6 +17,7 @@ ALPHA = 0.05
 FALSE_ALARMS = 0.02
 """The chance of calling any series changed that is not, over all series and all looks."""
 MAX_ROUNDS = 300
+EDITED = "the benchmark's own code differs between the two"
 IQR_TO_ERROR = 0.93
 """For normal noise, the median's standard error is this times IQR / sqrt(count)."""
 
@@ -139,6 +140,8 @@ def compare_interleaved(
                 pairs.old.append(before.value)
                 pairs.new.append(after.value)
                 rows[series] = pairs.assess(threshold(series), family)
+                if before.version != after.version:
+                    rows[series] = rows[series]._replace(reason=EDITED)
                 continue
             row = incomparable(series, before, after)
             # A series that both sides have reported is neither new nor gone when it misses a round.
@@ -168,7 +171,7 @@ def _stored_row(old: Measurement, new: Measurement, threshold: float, family: in
     count = min(len(side.samples) or int(side.statistics.get("repeat", 1)) for side in (old, new))
     row = Row(new.series, Verdict.UNDECIDED, old.value, new.value, samples=count)
     if old.version and new.version and old.version != new.version:
-        return row._replace(reason="measured with different versions of the benchmark")
+        return row._replace(reason=EDITED)
     if not (math.isfinite(old.value) and math.isfinite(new.value)):
         return row._replace(verdict=Verdict.FAILED, old=None, new=None, reason="a stored value is not finite")
     scale = Scale.of([old.value, new.value, *old.samples, *new.samples])

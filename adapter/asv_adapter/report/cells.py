@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from asv_adapter.analysis.difference import Ratio
 from asv_adapter.records import Series
+
+if TYPE_CHECKING:
+    from asv_adapter.analysis.difference import Ratio  # It brings numpy, which `list` does without.
 
 HASH_LENGTH = 10
 REASON_LENGTH = 200
@@ -37,7 +39,7 @@ def gist(reason: str) -> str:
 
 
 def prefix_for(value: float, unit: str) -> tuple[float, str]:
-    choices = PREFIXED.get(unit, ((1, unit),))
+    choices = PREFIXED.get(unit, ((1, "" if unit == "unit" else unit),))
     return next((choice for choice in choices if abs(value) >= choice[0]), choices[-1])
 
 
@@ -50,7 +52,7 @@ def amount(value: float | None, unit: str) -> str:
     return f"{value / factor:.{4 if unit in PREFIXED else 6}g} {symbol}".strip()
 
 
-def times(ratio: Ratio | None) -> str:
+def times(ratio: "Ratio | None") -> str:
     if ratio is None:
         return ""
     digits = 2 if ratio.value == 1 else min(max(2, 1 - math.floor(math.log10(abs(ratio.value - 1)))), 6)
@@ -70,7 +72,7 @@ def series_fields(series: Series) -> dict[str, Any]:
     }
 
 
-def ratio_fields(ratio: Ratio | None) -> dict[str, Any]:
+def ratio_fields(ratio: "Ratio | None") -> dict[str, Any]:
     interval = [ratio.low, ratio.high] if ratio and ratio.low is not None else None
     return {"ratio": ratio.value if ratio else None, "interval": interval}
 

@@ -41,6 +41,8 @@ def ratios(rows: Sequence[Row]) -> Markup | None:
         if ratio.low and ratio.high and ratio.low > 0:
             axes.hlines(line, math.log2(ratio.low), math.log2(ratio.high), color=color, linewidth=2)
     reach = 1.15 * max(0.15, *(abs(math.log2(ratio.value)) for _, ratio in shown))
+    # Intervals may widen the view, but not until they squeeze the ratios together.
+    reach = max(reach, min(1.5 * reach, max(map(abs, axes.get_xlim()))))
     axes.axvline(0, color=page.GREY, linewidth=0.8)
     axes.set(xlim=(-reach - 0.1, reach + 0.1), ylim=(len(shown) - 0.4, -0.6), xlabel="new / old")
     axes.xaxis.set_major_formatter(FuncFormatter(lambda power, _: f"{2**power:.3g}x"))
