@@ -13,6 +13,7 @@ import pytest
 import tensorflow as tf
 
 from asv_adapter.guest.api.benchmark import GLOBAL_BENCHMARK_REGISTRY
+from asv_adapter.host.store.reading import read_results
 
 SUITES = Path(__file__).parents[2] / "benchmarks" / "suites"
 
@@ -141,3 +142,19 @@ def test_a_suite_runs_directly_and_imports_no_tensorflow(name, regex, count):
     assert done.returncode == 0, done.stderr[-2000:]
     assert len(re.findall(r"^  wall_time: ", done.stdout, re.MULTILINE)) == count
     assert not re.search(r"\| +tensorflow$", done.stderr, re.MULTILINE)
+
+
+def test_the_suites_run_under_the_adapter(project):
+    project.commit({f"suites/{path.name}": path.read_text() for path in SUITES.glob("*.py")})
+    project.adapter("init", "suites/*_benchmark.py", "--python", "same")
+    selection = ["ProtobufSingle.*__DenseInt64_1_10_1$", "Iterators.*__map$", r"Api\.benchmark_report"]
+    project.adapter("run", "--samples", "1", *(f"--bench={regex}" for regex in selection))
+    (result,) = read_results(project.results_dir)
+    parsing = "ProtobufSingle.BM_ParseSingleExample_DenseInt64_1_10_1"
+    assert {entry.name for run in result.runs for entry in run.executions[0].entries} == {
+        "Api.benchmark_report",
+        "Iterators.map.eager",
+        parsing,
+    }
+    measured = [(m.series.unit, m.series.direction) for m in result.measurements if m.value]
+    assert sorted(measured) == [("items/s", "higher")] + [("seconds", "lower")] * 3

@@ -47,7 +47,8 @@ def _serve(site: Path, port: int) -> None:
         )
     except OSError as error:
         raise UserError(
-            f"The site is in {site}, but port {port} cannot serve it: {error.strerror}. Choose another with --port."
+            f"The site is in {site}, but port {port} cannot serve it: {error.strerror}. "
+            "Choose another with --port."
         ) from None
     with server, contextlib.suppress(KeyboardInterrupt):
         click.echo(f"http://{LOOPBACK}:{server.server_port}/")

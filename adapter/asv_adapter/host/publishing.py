@@ -53,9 +53,8 @@ def _check_replaceable(site: Path, project: Project) -> None:
     for kept in (project.root, project.results_dir, project.env_dir, project.benchmark_dir):
         if kept.resolve().is_relative_to(site):
             raise UserError(f"Publishing replaces {site}, which holds {kept}. {remedy}")
-    if site.exists() and not (site / "asv.js").exists():
-        if not site.is_dir() or any(not path.name.startswith(".") for path in site.iterdir()):
-            raise UserError(f"Publishing replaces {site}, which is not an asv site. {remedy}")
+    if site.is_file() or (any(site.glob("[!.]*")) and not (site / "asv.js").exists()):
+        raise UserError(f"Publishing replaces {site}, which is not an asv site. {remedy}")
 
 
 @contextlib.contextmanager
@@ -79,8 +78,11 @@ def _build(project: Project, conf: Any) -> None:
     conf.branches = project.branches
     try:
         with asv_setup.speaking_as_us():
-            results = _Selection(project, conf)
-            type("SafePublish", (Publish,), {"iter_results": results.read}).run(conf)
+
+            class SafePublish(Publish):  # type: ignore[misc]
+                iter_results = _Selection(project, conf).read
+
+            SafePublish.run(conf)
     except UserError:
         raise
     except Exception as error:  # asv has no error class for results or names that it cannot handle.
@@ -150,12 +152,13 @@ class _Selection:
             log.warning(reason)
         if outdated:
             log.warning(
-                f"Some results of {_some(outdated, 'benchmark')} are left out: they were measured before its code "
-                "changed, or it is gone. Measure those commits again to fill the gap."
+                f"Some results of {_some(outdated, 'benchmark')} are left out: they were measured before "
+                "its code changed, or it is gone. Measure those commits again to fill the gap."
             )
         if unplottable:
             log.warning(
-                f"Some values of {_some(unplottable, 'benchmark')} are infinite or not numbers, and show as gaps."
+                f"Some values of {_some(unplottable, 'benchmark')} are infinite or not numbers, "
+                "and show as gaps."
             )
 
     def _explain_dropped(self, commits: set[str], branches: list[str]) -> list[str]:

@@ -11,16 +11,22 @@ from typing import Any, NamedTuple
 from asv.console import log
 from asv.publishing import OutputPublisher
 
-from asv_adapter.errors import UserError
 from asv_adapter.files import write_atomically
-from asv_adapter.host import settings, translation
-from asv_adapter.host.store import definitions, layout, reading, sidecar
+from asv_adapter.host import naming, settings, translation
+from asv_adapter.host.store.reading import read_results
 from asv_adapter.records import Direction, Origin
 
 DOWNLOADS = "downloads"
 # asv's script ignores the pages that publishers declare, so the link goes into the page itself.
 LAST_TAB = '<li id="nav-li-graphdisplay">'
 DOWNLOADS_TAB = f'<li id="nav-li-{DOWNLOADS}"><a href="{DOWNLOADS}/index.html">Downloads</a></li>'
+# Translated names are long enough to push a table's numbers off the screen, and the tabs over the plot.
+LONG_NAMES = """
+#regressions-body td:first-child, #summarylist-body td:first-child { overflow-wrap: anywhere }
+#nav ul { display: flex; max-width: 100vw; white-space: nowrap }
+#nav-li-graphdisplay { min-width: 0 }
+#title { max-width: 100%; overflow: hidden; text-overflow: ellipsis }
+"""
 
 
 class Download(NamedTuple):
@@ -46,6 +52,8 @@ class AdapterPages(OutputPublisher):  # type: ignore[misc]
         from asv_adapter.report import page  # Every asv command imports this module.
 
         site = Path(conf.html_dir)
+        for definition in benchmarks.values():
+            _keep_as_text(definition)
         unjudged = list(_unjudged(conf, benchmarks))
         if unjudged:
             # One pattern, since `re` caches only a few hundred. asv matches `name(params)@branch`.
@@ -57,10 +65,18 @@ class AdapterPages(OutputPublisher):  # type: ignore[misc]
         listing = page.render("downloads.html", title=f"{conf.project}: downloads", downloads=downloads)
         index = (site / "index.html").read_text(encoding="utf-8")
         index = index.replace(LAST_TAB, DOWNLOADS_TAB + LAST_TAB)
-        index = index.replace("</head>", _neutral_changes(unjudged) + "</head>")
+        index = index.replace("</head>", f"<style>{LONG_NAMES}{_neutral_changes(unjudged)}</style></head>")
         write_atomically(
             {site / DOWNLOADS / "index.html": listing.encode(), site / "index.html": index.encode()}
         )
+
+
+def _keep_as_text(definition: translation.Definition) -> None:
+    """asv inserts these as HTML. Translated benchmarks come inert already, and hand-written ones do not."""
+    for key in ("pretty_name", "unit", "code"):
+        if isinstance(definition.get(key), str):
+            definition[key] = naming.inert(definition[key])
+    definition["param_names"] = [naming.inert(name) for name in definition["param_names"]]
 
 
 def _unjudged(conf: Any, benchmarks: Mapping[str, translation.Definition]) -> Iterator[str]:
@@ -82,23 +98,15 @@ def _neutral_changes(unjudged: Collection[str]) -> str:
     """A style that takes the red and green off their rows of asv's benchmark list."""
     names = dict.fromkeys(name.partition("(")[0] for name in unjudged)
     links = ",".join(f"a[href^={json.dumps(f'#{name}?')}]" for name in names)
-    return f"<style>td.change:has({links}) {{ background: none !important }}</style>" if links else ""
+    return f"td.change:has({links}) {{ background: none !important }}" if links else ""
 
 
 def _write_downloads(results_dir: Path, folder: Path, commits: Collection[str]) -> Iterator[Download]:
     from asv_adapter.formats.entries import to_binary
-    from asv_adapter.host.exporting import entries_of
+    from asv_adapter.host.exporting import with_file_names
+    from asv_adapter.host.result_entries import entries_of
 
-    defined = definitions.read(results_dir / layout.DEFINITIONS)
-    for path in layout.result_paths(results_dir):
-        try:
-            result = reading.read_result(path, defined)
-            if result.origin.commit not in commits:
-                continue
-            entries = entries_of(result)
-        except (*sidecar.DAMAGE, UserError) as error:
-            log.warning(f"There is no download for {path}, which is damaged ({error}).")
-            continue
-        file = path.relative_to(results_dir).with_suffix(".pb")
-        write_atomically({folder / file: to_binary(entries)})
-        yield Download(result.origin, file.as_posix(), len(entries))
+    results = read_results(results_dir, commits, on_damage=log.warning)
+    for name, (result, entries) in with_file_names((result, entries_of(result)) for result in results):
+        write_atomically({folder / f"{name}.pb": to_binary(entries)})
+        yield Download(result.origin, f"{name}.pb", len(entries))
