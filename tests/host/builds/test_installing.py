@@ -314,6 +314,12 @@ def test_a_detached_commit_of_a_shallow_clone_and_a_submodule(demo, project):
     demo.git("-C", str(clone), *identity, "commit", "-q", "--allow-empty", "-m", "Detached")
     commit = demo.git("-C", str(clone), "rev-parse", "HEAD")
     assert Installs(demo, repo=str(clone)).value(commit, "vendored.inner.X") == "8"
+    installs = Installs(demo)
+    (installs.install(demo.commit()).env_dir / "project" / "vendored" / "litter.py").touch()
+    assert installs.value(demo.commit(), "vendored.litter.X").startswith(MISSING)
+    project.commit({"inner.py": "X = 9"})
+    demo.git("-C", "vendored", "pull", "-q")
+    assert installs.value(demo.commit(), "vendored.inner.X") == "9"
     demo.git("rm", "-rqf", ".")
     assert Installs(demo).value(demo.commit({"top.py": "X = 2"}), "vendored.__name__").startswith(MISSING)
 

@@ -15,6 +15,8 @@ class Checkout:
         self._folder = folder
         self._runner = runner
         self._attached = False
+        self._submodules: list[str] = []
+        self._built_in = False
 
     def switch(self, repository: Path, commit: str) -> None:
         try:
@@ -22,7 +24,7 @@ class Checkout:
         except util.ProcessError:
             # A kill can leave a lock or half an index behind.
             shutil.rmtree(self._folder)
-            self._attached = False
+            self._attached, self._submodules = False, []
             self._switch(repository, commit)
 
     def _switch(self, repository: Path, commit: str) -> None:
@@ -30,10 +32,25 @@ class Checkout:
             self._attach(repository)
         self._git("checkout", "--quiet", "--force", "--detach", commit)
         self._git("clean", "-ffdxq")
-        if (self._folder / ".gitmodules").exists():
+        # Git's submodule commands cost more than all the rest of a switch.
+        has_submodules = (self._folder / ".gitmodules").exists()
+        staged = self._git("ls-files", "--stage").splitlines() if has_submodules else []
+        submodules = [line for line in staged if line.startswith("160000") or line.endswith("\t.gitmodules")]
+        if submodules != self._submodules:
+            self._submodules = []
+            self._reset_submodules(submodules)
+
+    def prepare_for_a_build(self) -> None:
+        if self._built_in:
+            self._reset_submodules(self._submodules)
+        self._built_in = True
+
+    def _reset_submodules(self, submodules: list[str]) -> None:
+        if submodules:
             self._git("submodule", "sync", "--quiet", "--recursive")
             self._git("submodule", "update", "--quiet", "--init", "--force", "--recursive")
             self._git("submodule", "foreach", "--quiet", "--recursive", "git clean -ffdxq")
+        self._submodules, self._built_in = submodules, False
 
     def _attach(self, repository: Path) -> None:
         """Unlike a clone, this sees later tags, and every commit of a shallow or detached repository."""
@@ -53,8 +70,8 @@ class Checkout:
             shutil.copyfile(source / "shallow", private / "shallow")
         self._attached = True
 
-    def _git(self, *arguments: str) -> None:
+    def _git(self, *arguments: str) -> str:
         settings = ["-c", "core.hooksPath=/dev/null", "-c", "protocol.file.allow=always"]
         # Without the ceiling, a damaged checkout would send git up to the user's repository.
         ceiling = str(self._folder.resolve().parent)
-        self._runner.run(["git", *settings, *arguments], self._folder, GIT_CEILING_DIRECTORIES=ceiling)
+        return self._runner.run(["git", *settings, *arguments], self._folder, GIT_CEILING_DIRECTORIES=ceiling)

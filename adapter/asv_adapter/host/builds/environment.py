@@ -188,6 +188,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         self._builds.discard(key)
         output = self._builds.entry(key) / "output"
         output.mkdir(parents=True)
+        self._checkout.prepare_for_a_build()
         if self._build_command is not None:
             with self._incremental_build():
                 self._run_commands(self._build_command, self._source)
