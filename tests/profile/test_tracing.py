@@ -48,6 +48,7 @@ def test_each_call_is_traced_with_its_own_shapes_and_no_extra_step(base, tmp_pat
 
     stats = pstats.Stats(str(tmp_path / "functions.pstats")).stats
     assert not [function for function in stats if "asv_adapter" in function[0] or "report_b" in function[2]]
+    assert "inspect.getsourcefile" not in recording.functions
     assert recording.functions["tensorflow.python.client.session.BaseSession.run"].calls == 27 + 2
 
 

@@ -125,7 +125,12 @@ class CallGraph:
     def remove_plumbing(self) -> None:
         bookkeeping = {function for function in self.costs if _is_bookkeeping(function)}
         below = self._reach(bookkeeping, set())
-        kept = self._reach((f for f in self.costs if f not in below), bookkeeping)
+        roots = [function for function in self.costs if function not in below]
+        kept = self._reach(roots, bookkeeping)
+        # A generator expression is called by a built-in such as `any`, which the method may use as well.
+        gone = {(file, name) for file, _, name in below - kept}
+        orphans = {f for f in below if (f[0], f[2].rpartition(".<locals>.")[0]) in gone}
+        kept = self._reach(roots, bookkeeping | orphans)
         for function in bookkeeping:
             if kept.intersection(self.callers[function]):
                 self._refund(function, self.costs[function][3], frozenset(bookkeeping))

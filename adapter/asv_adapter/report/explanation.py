@@ -43,7 +43,8 @@ def _summary(explanation: Explanation) -> str:
 def _table(ranking: Ranking, rows: int) -> list[list[str]]:
     """A heading and the rows. The last two columns are words, the rest numbers."""
     functions = ranking.subject is Subject.FUNCTIONS
-    rest = ["calls", "with callees", "function", "where"] if functions else ["runs", "node", "op"]
+    names = ["node", "op"] if any(change.detail for change in ranking.changes) else ["op", ""]
+    rest = ["calls", "with callees", "function", "where"] if functions else ["runs", *names]
     table = [["added", "old", "new", *rest]]
     for change in _largest(ranking, rows):
         old_runs, new_runs = round(change.old_runs), round(change.new_runs)
