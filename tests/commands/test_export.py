@@ -10,7 +10,9 @@ from click.testing import CliRunner
 from asv_adapter import api
 from asv_adapter.commands import export as export_command
 from asv_adapter.commands.main import main
+from asv_adapter.formats import entries as entries_format
 from asv_adapter.host import exporting
+from asv_adapter.host.result_entries import ResultEntries
 from tests.asv_results import commit_hash, values_by_asv, write_definitions, write_result
 
 DEFINITIONS = {
@@ -80,6 +82,38 @@ def test_every_type_of_benchmark(one, tmp_path):
     assert raw == api.Entry("gone.timeraw_import", wall_time=0.25, extras={"asv.unit": "seconds"})
     assert (memory.metrics, memory.extras) == ((api.Metric("value", 0),), {"asv.unit": "bytes"})
     assert "another version of their benchmark: 1." in export(one).stderr
+
+
+@pytest.mark.parametrize("samples", [False, True])
+def test_the_fast_binary_encoding_equals_the_plain_one(one, samples):
+    whole = [
+        [0.5, 2.0],
+        [["1", "2"]],
+        "v1",
+        5,
+        1,
+        [1, 2],
+        [3, 4],
+        [5, 6],
+        [7, 8],
+        [9, 300],
+        [2, 3],
+        [[0.5], None],
+    ]
+    write_result(
+        one,
+        0,
+        {"a.time_whole": whole, "a.track_gain": whole, "b.time_old": whole[:10]}
+        | {k: v for k, v in ROWS.items() if k != "a.track_gain"},
+    )
+    (result,) = api.read_results(one)
+    assert [entry.iters for entry in api.entries_of(result)[:4]] == [18, 900, 18, 900]
+    for same_build_as in (None, "abc"):
+        entries = ResultEntries(result._replace(same_build_as=same_build_as), samples=samples)
+        assert entries.to_binary() == entries_format.to_binary(entries)
+        assert [entry.extras.get("asv.same_build_as") for entry in entries] == [
+            same_build_as
+        ] * entries.counts()[0]
 
 
 def test_samples_on_request(one, tmp_path):

@@ -53,7 +53,7 @@ def test_every_message_has_tensorflows_fields():
             for field in message.fields
         }
 
-    assert shape(pool().FindFileByName("test_log.proto")) == shape(test_log_pb2.DESCRIPTOR)
+    assert shape(pool().FindFileByName("test_log.proto")) == shape(test_log_pb2.TestResults.DESCRIPTOR.file)
 
 
 @given(entry_lists)
@@ -68,6 +68,9 @@ def test_tensorflow_reads_all_that_we_write(records):
         json_format.Parse(test_results.to_json(RESULT, records), Results()).entries,
     ):
         assert text_format.MessageToString(message) == expected
+    assert entries.to_text(records).decode() == text_format.MessageToString(
+        tensorflow_message(records), as_utf8=True
+    )
     assert json.loads(entries.to_json(records)) == json_format.MessageToDict(tensorflow_message(records))
 
 

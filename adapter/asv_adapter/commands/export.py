@@ -1,5 +1,6 @@
 """`asv-adapter export`"""
 
+import gc
 import os
 import re
 import sys
@@ -51,6 +52,7 @@ def command(
     from asv_adapter.host.git import Git
     from asv_adapter.host.project import Project
 
+    gc.set_threshold(50_000)  # Parsed results hold no cycles, and looking for some is costly.
     project = Project.load(config) if config or not results_dir else None
     results_dir = results_dir or (project.results_dir if project else Path())
     path = Path(output).absolute() if output and output != "-" else None

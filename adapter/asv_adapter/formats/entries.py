@@ -1,23 +1,22 @@
 """TensorFlow's BenchmarkEntries message: to and from records, and its three encodings."""
 
+import itertools
 import json
 import math
-import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from google.protobuf import text_format, unknown_fields
+from google.protobuf import text_encoding, unknown_fields
 from google.protobuf.message import DecodeError
 
+from asv_adapter.formats import wire
 from asv_adapter.formats.descriptors import message_class
 from asv_adapter.formats.document import FormatError
+from asv_adapter.formats.wire import is_set, utf8
 from asv_adapter.records import Entry, Metric
 
 BENCHMARK_ENTRIES = "tensorflow.BenchmarkEntries"
-
-_double = struct.Struct("<d").pack
-_ZERO = _double(0.0)
 
 
 def from_message(message: Any) -> list[Entry]:
@@ -67,8 +66,7 @@ def decode(full_name: str, data: bytes) -> Any:
 
 
 def to_binary(entries: Iterable[Entry]) -> bytes:
-    """Encode by hand: filling in messages field by field takes several times as long."""
-    return b"".join([_delimited(b"\x0a", _entry_bytes(entry)) for entry in entries])
+    return b"".join(map(wire.encode, entries))
 
 
 def to_message(entries: Iterable[Entry]) -> Any:
@@ -76,7 +74,43 @@ def to_message(entries: Iterable[Entry]) -> Any:
 
 
 def to_text(entries: Iterable[Entry]) -> bytes:
-    return text_format.MessageToString(to_message(entries), as_utf8=True).encode()
+    """What `text_format.MessageToString` gives, at a fraction of its cost."""
+    return utf8("".join(itertools.chain.from_iterable(map(_entry_text, entries))))
+
+
+def _entry_text(entry: Entry) -> Iterator[str]:
+    yield "entry {\n"
+    if entry.name:
+        yield f"  name: {_quoted(entry.name)}\n"
+    if entry.iters:
+        yield f"  iters: {entry.iters}\n"
+    for key, value in zip(Entry._fields[2:5], entry[2:5], strict=True):
+        if is_set(value):
+            yield f"  {key}: {float(value)}\n"
+    for key, extra in sorted(entry.extras.items()):
+        field = (
+            f"string_value: {_quoted(extra)}" if isinstance(extra, str) else f"double_value: {float(extra)}"
+        )
+        yield f"  extras {{\n    key: {_quoted(key)}\n    value {{\n      {field}\n    }}\n  }}\n"
+    for metric in entry.metrics:
+        yield "  metrics {\n"
+        if metric.name:
+            yield f"    name: {_quoted(metric.name)}\n"
+        yield _value_line("    ", metric.value)
+        for key, bound in (("min_value", metric.min_value), ("max_value", metric.max_value)):
+            if bound is not None:
+                yield f"    {key} {{\n{_value_line('      ', bound)}    }}\n"
+        yield "  }\n"
+    yield "}\n"
+
+
+def _value_line(indent: str, value: float) -> str:
+    return f"{indent}value: {float(value)}\n" if is_set(value) else ""
+
+
+@lru_cache(maxsize=1 << 14)
+def _quoted(text: str) -> str:
+    return f'"{text_encoding.CEscape(text, as_utf8=True)}"'
 
 
 def to_json(entries: Iterable[Entry]) -> bytes:
@@ -85,11 +119,6 @@ def to_json(entries: Iterable[Entry]) -> bytes:
 
 def dump_json(message: dict[str, Any]) -> bytes:
     return utf8(json.dumps(message, ensure_ascii=False, allow_nan=False) + "\n")
-
-
-def utf8(text: str) -> bytes:
-    """A stored name or traceback may hold a lone surrogate, which no proto can."""
-    return text.encode(errors="replace")
 
 
 def json_object(entries: Iterable[Entry]) -> dict[str, Any]:
@@ -103,7 +132,7 @@ def _entry_object(entry: Entry) -> dict[str, Any]:
     if entry.iters:
         fields["iters"] = str(entry.iters)
     for key, value in zip(("cpuTime", "wallTime", "throughput"), entry[2:5], strict=True):
-        if _double(value) != _ZERO:
+        if is_set(value):
             fields[key] = _json_double(value)
     if entry.extras:
         fields["extras"] = {
@@ -117,7 +146,7 @@ def _entry_object(entry: Entry) -> dict[str, Any]:
 
 def _metric_object(metric: Metric) -> dict[str, Any]:
     fields: dict[str, Any] = {"name": metric.name} if metric.name else {}
-    if _double(metric.value) != _ZERO:
+    if is_set(metric.value):
         fields["value"] = _json_double(metric.value)
     for key, bound in (("minValue", metric.min_value), ("maxValue", metric.max_value)):
         if bound is not None:
@@ -127,70 +156,3 @@ def _metric_object(metric: Metric) -> dict[str, Any]:
 
 def _json_double(value: float) -> float | str:
     return float(value) if math.isfinite(value) else json.dumps(value)
-
-
-# In what follows, a byte such as \x19 is a field's tag: its number times 8, plus its wire type.
-
-
-def _entry_bytes(entry: Entry) -> bytes:
-    name, iters, cpu_time, wall_time, throughput, extras, metrics = entry
-    parts = [
-        _name_field(name),
-        b"\x10" + _varint(iters) if iters else b"",
-        _double_field(b"\x19", cpu_time),
-        _double_field(b"\x21", wall_time),
-        _double_field(b"\x29", throughput),
-    ]
-    for key in sorted(extras):
-        extra = extras[key]
-        parts.append(
-            _text_extra(key, extra) if isinstance(extra, str) else _number_extra(key) + _double(extra)
-        )
-    for metric in metrics:
-        fields = _name_field(metric.name) + _double_field(b"\x11", metric.value)
-        for tag, bound in ((b"\x1a", metric.min_value), (b"\x22", metric.max_value)):
-            if bound is not None:
-                fields += _delimited(tag, _double_field(b"\x09", bound))
-        parts.append(_delimited(b"\x3a", fields))
-    return b"".join(parts)
-
-
-def _double_field(tag: bytes, value: float) -> bytes:
-    packed = _double(value)
-    return b"" if packed == _ZERO else tag + packed
-
-
-@lru_cache(maxsize=1 << 14)
-def _name_field(name: str) -> bytes:
-    return _delimited(b"\x0a", utf8(name)) if name else b""
-
-
-@lru_cache(maxsize=1 << 14)
-def _text_extra(key: str, text: str) -> bytes:
-    return _extra(key, _delimited(b"\x12", utf8(text)))
-
-
-@lru_cache(maxsize=1 << 10)
-def _number_extra(key: str) -> bytes:
-    """All of the field but the number, which comes last."""
-    return _extra(key, b"\x09" + _ZERO).removesuffix(_ZERO)
-
-
-def _extra(key: str, value: bytes) -> bytes:
-    return _delimited(b"\x32", _delimited(b"\x0a", utf8(key)) + _delimited(b"\x12", value))
-
-
-def _delimited(tag: bytes, payload: bytes) -> bytes:
-    return tag + _varint(len(payload)) + payload
-
-
-@lru_cache(maxsize=1 << 12)
-def _varint(number: int) -> bytes:
-    if not -(1 << 63) <= number < 1 << 63:
-        raise ValueError(f"{number} does not fit in 64 bits")
-    number &= (1 << 64) - 1
-    encoded = bytearray()
-    while number > 0x7F:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes([*encoded, number])

@@ -1,6 +1,6 @@
 """TensorFlow's TestResults message: entries, with the commit, machine and time of their run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf import json_format
@@ -43,19 +43,19 @@ def from_message(message: Any) -> Document:
     )
 
 
-def to_message(result: Result, entries: Sequence[Entry]) -> Any:
+def to_message(result: Result, entries: Iterable[Entry]) -> Any:
     message = _header(result)
     message.entries.MergeFromString(entries_format.to_binary(entries))
     message.entries.SetInParent()
     return message
 
 
-def to_binary(result: Result, entries: Sequence[Entry]) -> bytes:
+def to_binary(result: Result, entries: Iterable[Entry]) -> bytes:
     data: bytes = to_message(result, entries).SerializeToString(deterministic=True)
     return data
 
 
-def to_json(result: Result, entries: Sequence[Entry]) -> bytes:
+def to_json(result: Result, entries: Iterable[Entry]) -> bytes:
     """Spells out the fields that TensorFlow's uploader looks up, where canonical JSON drops a zero."""
     fields = {"startTime": "0", **json_format.MessageToDict(_header(result))}
     # A map's order varies from process to process.

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from asv_adapter.formats import marks
-from asv_adapter.formats.entries import utf8
+from asv_adapter.formats.wire import is_set, utf8
 from asv_adapter.records import Entry, Result
 
 Cell = str | float | None
@@ -28,8 +28,8 @@ def header() -> bytes:
     return _encode([COLUMNS])
 
 
-def rows(result: Result, entries: Sequence[Entry]) -> bytes:
-    return _encode(_rows(result, entries))
+def rows(result: Result, entries: Iterable[Entry]) -> bytes:
+    return _encode(_rows(result, list(entries)))
 
 
 def _encode(table: Iterable[Sequence[Cell]]) -> bytes:
@@ -67,9 +67,7 @@ def _rows(result: Result, entries: Sequence[Entry]) -> Iterator[Sequence[Cell]]:
 
 def _values(entry: Entry) -> list[Value]:
     fields = {"wall_time": entry.wall_time, "cpu_time": entry.cpu_time, "throughput": entry.throughput}
-    values: list[Value] = [
-        (name, value, None, None) for name, value in fields.items() if repr(value) != "0.0"
-    ]
+    values: list[Value] = [(name, value, None, None) for name, value in fields.items() if is_set(value)]
     values += [(f"metric:{name}", value, low, high) for name, value, low, high in entry.metrics]
     values += [
         (f"extra:{key}", value, None, None)

@@ -5,20 +5,21 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from asv_adapter.errors import UserError
 from asv_adapter.files import write_atomically
 from asv_adapter.formats import entries as entries_format
-from asv_adapter.formats import marks, test_results, tidy_csv
+from asv_adapter.formats import test_results, tidy_csv, wire
 from asv_adapter.host import naming
 from asv_adapter.host.git import Git
-from asv_adapter.host.result_entries import entries_of
+from asv_adapter.host.result_entries import ResultEntries
 from asv_adapter.host.selection import Selection
 from asv_adapter.host.store import reading
 from asv_adapter.records import Entry, Result
 
-Chosen = tuple[Result, list[Entry]]
+Chosen = tuple[Result, ResultEntries]
+T = TypeVar("T")
 
 PER_ENTRY = "per-entry"
 MAX_NAME_BYTES = 230  # Leaves room, within 255, for a suffix and for the name of the draft.
@@ -27,11 +28,11 @@ STORED_RANGE = re.compile(r"(?:([0-9a-f]{4,64})\.\.)?([0-9a-f]{4,64})(?:\^!)?")
 
 class Format(NamedTuple):
     suffix: str
-    encode: Callable[[Result, Sequence[Entry]], bytes]
+    encode: Callable[[Result, ResultEntries], bytes]
 
 
 FORMATS = {
-    "pb": Format(".pb", lambda _, entries: entries_format.to_binary(entries)),
+    "pb": Format(".pb", lambda _, entries: entries.to_binary()),
     "pbtxt": Format(".pbtxt", lambda _, entries: entries_format.to_text(entries)),
     "json": Format(".json", lambda _, entries: entries_format.to_json(entries)),
     "test-results": Format(".json", test_results.to_json),
@@ -92,11 +93,12 @@ class Export:
             origin = result.origin
             self._places.add((origin.machine, origin.environment))
             if self.machine in (None, origin.machine) and self.environment in (None, origin.environment):
-                entries = entries_of(result, selection, self.samples)
-                if entries:
+                entries = ResultEntries(result, selection, self.samples)
+                count, outdated = entries.counts()
+                if count:
                     self.results += 1
-                    self.entries += len(entries)
-                    self.outdated += sum([marks.OUTDATED in entry.extras for entry in entries])
+                    self.entries += count
+                    self.outdated += outdated
                     yield result, entries
 
     def _nothing_chosen(self) -> UserError:
@@ -156,7 +158,7 @@ def _folder(path: Path) -> Path:
     return path
 
 
-def with_file_names(chosen: Iterator[Chosen]) -> Iterator[tuple[str, Chosen]]:
+def with_file_names(chosen: Iterator[tuple[Result, T]]) -> Iterator[tuple[str, tuple[Result, T]]]:
     """All in one folder, as TensorFlow's uploader wants them."""
     taken: set[str] = set()
     for result, entries in chosen:
@@ -165,13 +167,13 @@ def with_file_names(chosen: Iterator[Chosen]) -> Iterator[tuple[str, Chosen]]:
         yield _file_name(wanted, taken), (result, entries)
 
 
-def _write_per_entry(folder: Path, entries: list[Entry]) -> None:
+def _write_per_entry(folder: Path, entries: Iterable[Entry]) -> None:
     by_name: dict[str, list[Entry]] = {}
     for entry in entries:
         by_name.setdefault(entry.name, []).append(entry)
     taken: set[str] = set()
     for name, samples in by_name.items():
-        wanted = entries_format.utf8(name).decode().replace("/", "__")
+        wanted = wire.utf8(name).decode().replace("/", "__")
         write_atomically({folder / _file_name(wanted, taken): entries_format.to_binary(samples)})
 
 

@@ -1,218 +1,139 @@
-"""A stored result as BenchmarkEntry records: as reported where that is kept, else from asv's values."""
+"""A stored result as BenchmarkEntry records."""
 
 import math
-import statistics
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
 
-from asv_adapter.formats import marks
-from asv_adapter.host import translation
+from asv_adapter.formats import marks, wire
+from asv_adapter.host import run_entries
 from asv_adapter.host.selection import Selection
-from asv_adapter.records import Direction, Entry, Kind, Measurement, MethodRun, Metric, Result, Series, Status
-
-Extras = dict[str, float | str]
-FIELDS = ("cpu_time", "wall_time", "throughput")
+from asv_adapter.host.store.measurements import Benchmark, Measurements, PlainRow, expanded
+from asv_adapter.records import Entry, Measurement, Metric, Result, Status
 
 
-class Group(NamedTuple):
-    """What is exported under one name."""
-
-    name: str
-    method: str
-    entries: list[Entry]
-    extras: Extras
-    imported: bool = False
-
-
-def entries_of(result: Result, selection: Selection | None = None, samples: bool = False) -> list[Entry]:
+class ResultEntries:
     """One entry per name with the medians of its samples, or else one per sample."""
-    selected: Callable[[Series], bool] | None = (
-        selection.has_series if selection and selection.patterns else None
-    )
-    entries: list[Entry] = []
-    translated: dict[str, list[Measurement]] = {}
-    for measurement in result.measurements:
-        series = measurement.series
-        # A hand-written series is named after its method, and has one quantity.
-        if (
-            measurement.in_runs
-            or series.name != series.method
-            or series.quantity not in ("wall_time", "value")
-        ):
-            translated.setdefault(series.method, []).append(measurement)
-        elif selected is None or selected(series):
-            entries += _hand_written(measurement, samples)
-    if translated or result.runs:
-        by_title = {
-            m.series.name for found in translated.values() for m in found if selected and selected(m.series)
-        }
-        for group in _named_apart(_groups(result.runs, translated), {entry.name for entry in entries}):
-            series = Series(group.name, "wall_time", group.method, "", Direction.UNKNOWN)
-            if selected is None or selected(series) or group.name in by_title:
-                chosen = group.entries if samples else [_summary(group.entries)]
-                entries += [
-                    entry._replace(name=group.name, extras={**entry.extras, **group.extras})
-                    for entry in chosen
-                ]
-    if result.build_failure and not entries and selected is None:
-        entries = [marks.placeholder("build", Status.FAILED, result.build_failure)]
-    if result.same_build_as:
-        entries = [
-            e._replace(extras={**e.extras, marks.SAME_BUILD_AS: result.same_build_as}) for e in entries
-        ]
-    return entries
+
+    def __init__(self, result: Result, selection: Selection | None = None, samples: bool = False) -> None:
+        self._samples, self._same_build_as = samples, result.same_build_as
+        selected = selection.has_series if selection and selection.patterns else None
+        stored = result.measurements
+        self._hand_written: list[Measurement | PlainRow] = []
+        translated = []
+        for part in stored.parts if isinstance(stored, Measurements) and not samples else stored:
+            if isinstance(part, PlainRow) or _is_hand_written(part):
+                self._hand_written.append(part)
+            else:
+                translated.append(part)
+        reported: list[Entry] = []
+        if translated or result.runs:
+            taken = {measurement.series.name for measurement in expanded(self._hand_written)}
+            reported += run_entries.entries_of(result.runs, translated, taken, selected, samples)
+        if selected:
+            self._hand_written = [m for m in expanded(self._hand_written) if selected(m.series)]
+        elif result.build_failure and not (self._hand_written or reported):
+            reported.append(marks.placeholder("build", Status.FAILED, result.build_failure))
+        self._reported = [_marked(entry, self._same_build_as) for entry in reported]
+
+    def __iter__(self) -> Iterator[Entry]:
+        for measurement in expanded(self._hand_written):
+            yield from self._entries(measurement)
+        yield from self._reported
+
+    def counts(self) -> tuple[int, int]:
+        """How many entries there are, and how many of them are outdated."""
+        total, outdated = len(self._reported), sum(marks.OUTDATED in entry.extras for entry in self._reported)
+        for part in self._hand_written:
+            if isinstance(part, PlainRow):
+                count, example = part.benchmark.size, part.benchmark.cases[0][1]
+            else:
+                count, example = (self._samples and len(part.samples)) or 1, part
+            total += count
+            outdated += count * example.outdated
+        return total, outdated
+
+    def to_binary(self) -> bytes:
+        """The bytes that its entries give, without making those where it can be helped."""
+        encoded: list[bytes] = []
+        for part in self._hand_written:
+            if isinstance(part, PlainRow):
+                encoded += map(
+                    operator.call, _stamps(part.benchmark, part.statistics, self._same_build_as), part.numbers
+                )
+            else:
+                encoded += map(wire.encode, self._entries(part))
+        return b"".join([*encoded, *map(wire.encode, self._reported)])
+
+    def _entries(self, measurement: Measurement) -> Iterator[Entry]:
+        number, repeat = measurement.statistics.get("number", 0), measurement.statistics.get("repeat", 1)
+        if self._samples and measurement.samples:
+            for sample in measurement.samples:
+                yield _entry(measurement, _iters(number), sample, self._same_build_as)
+        else:
+            yield _entry(measurement, _iters(number * repeat), measurement.value, self._same_build_as)
 
 
-def _hand_written(measurement: Measurement, every_sample: bool) -> list[Entry]:
-    series, status, value, samples, version, outdated, reason, spread, params, _ = measurement
-    extras = _description(series.unit, version, outdated, params).copy()
-    for name, number in spread.items():
+def entries_of(result: Result, samples: bool = False) -> list[Entry]:
+    return list(ResultEntries(result, samples=samples))
+
+
+def _is_hand_written(measurement: Measurement) -> bool:
+    """Such a series is named after its method, and has one quantity."""
+    name, quantity, method, _, _ = measurement.series
+    return name == method and quantity in ("wall_time", "value") and not measurement.in_runs
+
+
+def _iters(calls: float) -> int:
+    return int(calls) if 0 < calls < 1e18 else 0
+
+
+def _entry(measurement: Measurement, iters: int, value: float | None, same_build_as: str | None) -> Entry:
+    series = measurement.series
+    extras: dict[str, float | str] = {marks.UNIT: series.unit}
+    for name, text in measurement.params:
+        extras[f"{marks.PARAM}{name}"] = text
+    if measurement.version is not None:
+        extras[marks.VERSION] = measurement.version
+    if measurement.outdated:
+        extras[marks.OUTDATED] = 1.0
+    for name, number in measurement.statistics.items():
         extras[marks.PREFIX + name] = number
     if value is None:
         value = math.nan
-        extras.update(marks.placeholder(series.name, status, reason).extras)
-    iters = spread.get("number", 0)
-    values = samples
-    if not (every_sample and samples):
-        values, iters = (value,), iters * spread.get("repeat", 1)
+        extras.update(marks.placeholder(series.name, measurement.status, measurement.reason).extras)
     if series.quantity == "wall_time":
-        return [Entry(series.name, int(iters), 0.0, value, 0.0, extras, ()) for value in values]
-    return [
-        Entry(series.name, int(iters), 0.0, 0.0, 0.0, extras, (Metric("value", value),)) for value in values
-    ]
+        return _marked(Entry(series.name, iters, 0.0, value, 0.0, extras), same_build_as)
+    return _marked(Entry(series.name, iters, extras=extras, metrics=(Metric("value", value),)), same_build_as)
 
 
-@lru_cache(maxsize=1 << 14)
-def _description(
-    unit: str, version: str | None, outdated: bool, params: tuple[tuple[str, str], ...]
-) -> Extras:
-    extras: Extras = {marks.UNIT: unit, **{marks.PARAM + name: value for name, value in params}}
-    if version is not None:
-        extras[marks.VERSION] = version
-    if outdated:
-        extras[marks.OUTDATED] = 1.0
-    return extras
-
-
-def _groups(runs: Sequence[MethodRun], translated: dict[str, list[Measurement]]) -> Iterator[Group]:
-    outdated = {m.series.name: m for found in translated.values() for m in found if m.outdated}
-    for run in sorted(runs, key=lambda run: run.method.kind is Kind.IMPORTED):
-        method = run.method
-        own = translated.get(method.id, [])
-        stale = next((m for m in own if m.outdated), None) or outdated.get(method.id)
-        extras = _outdated(stale)
-        status, reason = translation.outcome(run.executions)
-        reports: dict[tuple[str, int], list[Entry]] = {}
-        for execution in run.executions:
-            if execution.status is Status.OK:
-                for key, entry in _numbered(execution.entries):
-                    reports.setdefault(key, []).append(entry)
-        if reports and status.is_failure:
-            failures = sum(execution.status.is_failure for execution in run.executions)
-            extras |= {marks.FAILED_SAMPLES: float(failures), marks.REASON: reason}
-        elif not reports and status is not Status.OK:
-            names = [m.series.name.removesuffix(f" {translation.PLACEHOLDER}") for m in own] or [method.id]
-            reports = {(name, 1): [marks.placeholder(name, status, reason)] for name in names}
-        for (name, _), entries in reports.items():
-            yield Group(name, method.id, entries, extras, method.kind is Kind.IMPORTED)
-    for method_id, found in translated.items():
-        by_name: dict[str, list[Measurement]] = {}
-        for measurement in found:
-            if not measurement.in_runs:
-                by_name.setdefault(measurement.series.name, []).append(measurement)
-        for name, measurements in by_name.items():
-            yield Group(name, method_id, _rebuilt(name, measurements), _outdated(measurements[0]))
-
-
-def _outdated(measurement: Measurement | None) -> Extras:
-    if measurement is None or not measurement.outdated:
-        return {}
-    return {marks.OUTDATED: 1.0, marks.VERSION: measurement.version or ""}
-
-
-def _rebuilt(name: str, measurements: list[Measurement]) -> list[Entry]:
-    """From asv's own file, for a translated series whose sidecar is lost or no longer agrees with it."""
-    columns = {m.series.quantity: m.samples or [m.value] for m in measurements if m.value is not None}
-    if not columns:
-        return [marks.placeholder(name, measurements[0].status, measurements[0].reason)]
-    entries = []
-    for index in range(max(map(len, columns.values()))):
-        values = [
-            (*key.partition(":")[::2], column[index])
-            for key, column in columns.items()
-            if index < len(column)
-        ]
-        fields: dict[str, Any] = {kind: value for kind, _, value in values if kind in FIELDS}
-        extras = {key: value for kind, key, value in values if kind == "extra"}
-        metrics = tuple(Metric(key, value) for kind, key, value in values if kind == "metric")
-        entries.append(Entry(name, extras=extras, metrics=metrics, **fields))
-    return entries
-
-
-def _named_apart(groups: Iterator[Group], taken: set[str]) -> Iterator[Group]:
-    """Imported samples join the measured ones of their name. Any other repeat of a name gets a number."""
-    by_name: dict[str, list[Group]] = {}
-    for group in groups:
-        same = by_name.setdefault(group.name, [])
-        if group.imported and len(same) == 1:
-            valued = [entry for entry in same[0].entries + group.entries if marks.STATUS not in entry.extras]
-            same[0] = same[0]._replace(entries=valued or same[0].entries)
-        else:
-            same.append(group)
-    used = taken | by_name.keys()
-    for name, same in by_name.items():
-        count = 1
-        for position, group in enumerate(same):
-            unique = name
-            while (position or name in taken) and unique in used:
-                count += 1
-                unique = f"{name} #{count}"
-            used.add(unique)
-            about = {marks.METHOD: group.method} if len(same) > 1 else {}
-            yield group._replace(name=unique, extras={**group.extras, **about})
-
-
-def _numbered(items: Sequence[Any]) -> Iterator[tuple[tuple[str, int], Any]]:
-    seen: Counter[str] = Counter()
-    for item in items:
-        seen[item.name] += 1
-        yield (item.name, seen[item.name]), item
-
-
-def _summary(entries: list[Entry]) -> Entry:
-    """Each number's median. Iters, bounds and text are those of the sample with the middle wall_time."""
-    if len(entries) == 1:
-        return entries[0]
-    middle = sorted(entries, key=lambda entry: entry.wall_time)[(len(entries) - 1) // 2]
-    fields: dict[str, Any] = {
-        # Zero is the proto's "unset", and -1 is TensorFlow's.
-        name: _median(found)
-        if (found := [v for e in entries if (v := getattr(e, name)) and not v < 0])
-        else getattr(middle, name)
-        for name in FIELDS
-    }
-    metrics: dict[tuple[str, int], list[Metric]] = {}
-    extras: dict[str, list[float | str]] = {}
-    for entry in sorted(entries, key=lambda entry: entry is not middle):
-        for key, metric in _numbered(entry.metrics):
-            metrics.setdefault(key, []).append(metric)
-        for name, extra in entry.extras.items():
-            extras.setdefault(name, []).append(extra)
-    return middle._replace(
-        **fields,
-        metrics=tuple(
-            found[0]._replace(value=_median([m.value for m in found])) for found in metrics.values()
-        ),
-        extras={
-            name: found[0]
-            if isinstance(found[0], str)
-            else _median([x for x in found if not isinstance(x, str)])
-            for name, found in extras.items()
-        },
+def _marked(entry: Entry, same_build_as: str | None) -> Entry:
+    return (
+        entry._replace(extras={**entry.extras, marks.SAME_BUILD_AS: same_build_as})
+        if same_build_as
+        else entry
     )
 
 
-def _median(values: list[float]) -> float:
-    return math.nan if any(map(math.isnan, values)) else statistics.median(values)
+@lru_cache(maxsize=1 << 12)
+def _stamps(
+    benchmark: Benchmark, statistics: tuple[str, ...], same_build_as: str | None
+) -> list[Callable[[tuple[float, ...]], bytes]]:
+    """For each case, what encodes its numbers. A long history repeats each benchmark many times."""
+    blanks = dict.fromkeys(statistics, wire.BLANK)
+    number, repeat = (
+        statistics.index(name) + 1 if name in statistics else 0 for name in ("number", "repeat")
+    )
+
+    def encoder(measurement: Measurement) -> Callable[[tuple[float, ...]], bytes]:
+        stamp = wire.stamp(_entry(measurement._replace(statistics=blanks), 0, wire.BLANK, same_build_as))
+        timed = measurement.series.quantity == "wall_time"
+
+        def encode(numbers: tuple[float, ...]) -> bytes:
+            iters = number and _iters(numbers[number] * (numbers[repeat] if repeat else 1))
+            # wall_time comes before the extras, and a metric after them.
+            return stamp(iters, numbers if timed else numbers[1:] + numbers[:1])
+
+        return encode
+
+    return [encoder(measurement) for _, measurement in benchmark.cases.values()]
