@@ -34,7 +34,6 @@ def per_commit(project: Project, package: str, call: str) -> list[float]:
     project.write(
         {"measures/__init__.py": "", "measures/suite.py": f"import time, {package}\n{''.join(calls)}"}
     )
-    project.asv("machine", "--yes")
 
     def sweep(side: str, keys: dict[str, object]) -> float:
         folders = {f"{kind}_dir": f".asv/{side}/{kind}" for kind in ("env", "results")}
@@ -46,6 +45,7 @@ def per_commit(project: Project, package: str, call: str) -> list[float]:
             "benchmark_dir": "measures",
         }
         project.write({"asv.conf.json": json.dumps({**common, **folders, **keys})})
+        project.asv("machine", "--yes")
         if side == "ours":
             project.adapter("init")
         run = project.adapter if side == "ours" else project.asv

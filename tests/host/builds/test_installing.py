@@ -221,14 +221,14 @@ def test_the_project_replaces_its_own_release(demo):
         ({**flit(1), "pyproject.toml": f'{PYPROJECT}requires-python = "<3"'}, "requires Python <3"),
     ],
 )
-def test_a_commit_that_does_not_build(demo, files, reason, capfd):
+def test_a_commit_that_does_not_build(demo, files, reason, capfd, caplog):
     bad = demo.commit(files)
     good = demo.commit(flit(7))
     installs = Installs(demo)
     installs.install(good)
     with pytest.raises(BuildError, match=reason):
         installs.install(bad)
-    assert capfd.readouterr().out == ""
+    assert (capfd.readouterr().out, caplog.text) == ("", "")
     assert installs.env.installed_commit_hash is None
     with pytest.raises(ProcessError):
         installs.env.install_project(installs.conf, installs.repo, bad)

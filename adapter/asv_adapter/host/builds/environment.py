@@ -36,6 +36,8 @@ def benchmark_environ(env: Any, variables: dict[str, str]) -> dict[str, str]:
     """What asv's `run_executable` gives a program, with these variables of the matrix."""
     environ = {**os.environ, **variables, **env._global_env_vars, "PIP_USER": "false"}
     environ["PATH"] = os.pathsep.join(filter(None, [f"{env._path}/bin", environ.get("PATH")]))
+    if env.tool_name == "conda":
+        environ["PYTHONNOUSERSITE"] = "True"
     environ.pop("PYTHONPATH", None)
     if "ASV_PYTHONPATH" in environ:
         environ["PYTHONPATH"] = environ.pop("ASV_PYTHONPATH")

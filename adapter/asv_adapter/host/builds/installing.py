@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from asv import util
+from asv.console import log
 
 from asv_adapter.errors import BuildError, UserError
 from asv_adapter.host.builds.build import Build
@@ -67,10 +69,10 @@ def _install(env: Any, conf: Any, repo: Any, commit: str, layout: Layout) -> Non
 
 @contextlib.contextmanager
 def _apart_from_the_user() -> Iterator[None]:
-    """Keep asv's log off stdout, and its git commands away from the user's index."""
+    """Silence asv, and keep its git commands away from the user's index."""
     hidden = {name: os.environ.pop(name) for name in REPOSITORY_VARIABLES if name in os.environ}
     try:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), log.set_level(logging.CRITICAL):
             yield
     finally:
         os.environ.update(hidden)
