@@ -127,7 +127,7 @@ class BenchmarkSuite:
 
 def _variable_of(cls: type) -> str | None:
     """The name under which its module holds the class. Classes from one factory differ only in that."""
-    variables = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+    variables: dict[str, Any] = getattr(sys.modules.get(cls.__module__), "__dict__", {})
     if variables.get(cls.__name__) is cls:
         return cls.__name__
     return next((name for name, value in variables.items() if value is cls), None)
@@ -135,8 +135,8 @@ def _variable_of(cls: type) -> str | None:
 
 def _case_of(cls: type, name: str) -> tuple[str, str, tuple[Any, ...]]:
     """Split `method__case`. Either half may hold `__` itself, so the split must fit the other cases too."""
-    members = next((vars(base) for base in cls.__mro__ if name in vars(base)), {})
-    cases = members.get("_benchmark_parameters", ()) if "__" in name else ()
+    members: Any = next((vars(base) for base in cls.__mro__ if name in vars(base)), {})
+    cases: Any = members.get("_benchmark_parameters", ()) if "__" in name else ()
     for case, *arguments in cases:
         family = name.removesuffix(f"__{case}")
         if family != name and all(f"{family}__{other[0]}" in members for other in (cases[0], cases[-1])):

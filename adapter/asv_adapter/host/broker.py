@@ -6,13 +6,12 @@ the same executions. Once asv has saved a commit, the store is given all that as
 
 import json
 import os
-import shutil
 import tempfile
 import threading
 import time
 import traceback
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Listener
 from pathlib import Path
 from typing import Any
@@ -47,7 +46,8 @@ class Visit:
     asked: Counter[tuple[str, int]] = field(default_factory=Counter)
     unsettled: list[MethodRun] = field(default_factory=list)
     settled: set[str] = field(default_factory=set)
-    profiled: set[tuple[str, str]] = field(default_factory=set)
+    profiled: dict[tuple[str, str], tuple[int, bytes]] = field(default_factory=dict)
+    """By benchmark and method: the index of the params that carry the profile, and the profile."""
 
 
 class Broker:
@@ -117,7 +117,7 @@ class Broker:
         executions: tuple[Execution, ...] = run.executions if run else ()
         sampling = self._rounds.sampling
         if run is None or (len(executions) < sampling.count and executions[-1].status is Status.OK):
-            (run,) = visit.runner.execute([method], sampling._replace(count=sampling.count - len(executions)))
+            (run,) = visit.runner.execute([method], replace(sampling, count=sampling.count - len(executions)))
             run = run._replace(executions=executions + run.executions)
         visit.unsettled.append(run)
         status, reason = translation.outcome(run.executions)
@@ -146,14 +146,15 @@ class Broker:
 
     def _on_profile(self, request: Message) -> Message:
         visit, slot = self._enter(request), self._offer.slots[request["name"]][request["index"]]
-        # asv adds up the profiles of a benchmark's params, so each method gives just one.
-        Path(request["path"]).write_bytes(b"")
-        if (slot.benchmark, slot.method.id) not in visit.profiled:
-            visit.profiled.add((slot.benchmark, slot.method.id))
+        # asv_runner tears down after every sample, and only the last request's file is read.
+        if (key := (slot.benchmark, slot.method.id)) not in visit.profiled:
             with tempfile.TemporaryDirectory() as folder:
                 visit.runner.profile(slot.method, Path(folder))
-                for profile in Path(folder).glob("functions.pstats"):
-                    shutil.copyfile(profile, request["path"])
+                taken = b"".join(path.read_bytes() for path in Path(folder).glob("functions.pstats"))
+            visit.profiled[key] = request["index"], taken
+        # asv adds up the profiles of a benchmark's params, so each method gives just one.
+        index, profile = visit.profiled[key]
+        Path(request["path"]).write_bytes(profile if index == request["index"] else b"")
         return {}
 
     def _enter(self, request: Message) -> Visit:

@@ -72,8 +72,8 @@ class Known:
     not_seconds: list[str] = field(default_factory=list)
     varying: list[int] = field(default_factory=list)
     """The positions of reports whose names change from run to run."""
-    since_ms: int = 0
-    """For a suite that comes from the commit: the date of the commit that set `method.version`."""
+    since: str = ""
+    """For a suite that comes from the commit: the commit that set `method.version`."""
 
     def named_entries(self, execution: Execution) -> Iterator[tuple[str, Entry]]:
         """Each entry under a name of its own."""
@@ -225,5 +225,5 @@ def _decode(key: str, fields: dict[str, Any]) -> Known:
         fields.get("first_arguments", method.arguments),
         list(fields.get("not_seconds", ())),
         list(fields.get("varying", ())),
-        int(fields.get("since_ms", 0)),
+        str(fields.get("since", "")),
     )

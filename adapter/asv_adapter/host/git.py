@@ -71,6 +71,9 @@ class Git:
     def parents(self, commit: str) -> list[str]:
         return self._show(commit, "%P").split()
 
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self._run("merge-base", "--is-ancestor", "--end-of-options", commit, of).returncode == 0
+
     def subject(self, commit: str) -> str:
         return self._show(commit, "%s")
 

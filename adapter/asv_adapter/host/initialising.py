@@ -74,7 +74,7 @@ class Initialiser:
         text = ConfigText(self._new_text() if self._is_new else self.path.read_bytes().decode())
         self._amend(text, suites, native.keys, python)
         project = Project(self.path, json5.loads(text.text))
-        project.suites  # noqa: B018 - refuse a config that will not work before writing anything.
+        project.check_suites()
         write_atomically({self.path: text.text.encode(), **self._support_files(project)})
         asv_setup.machine_record()
         return project

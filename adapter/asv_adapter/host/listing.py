@@ -40,8 +40,9 @@ def _as_edited(project: Project, store: Store, suite: Suite, known: list[Method]
         known = known + [Method(name, Kind.ASV, suite.key, "", name, "") for name in names]
     elif suite.path:
         seen = {f"{method.owner}.{method.family}" for method in known}
-        ids = [f"{suite.name}.{name}" for name in scan(project.root / suite.path).methods]
-        known = known + [
-            Method(i, Kind.PYTHON, suite.key, *i.rsplit(".", 1), version="") for i in ids if i not in seen
-        ]  # type: ignore[misc]
+        scanned = (f"{suite.name}.{name}".rpartition(".") for name in scan(project.root / suite.path).methods)
+        found = (
+            Method(f"{owner}.{name}", Kind.PYTHON, suite.key, owner, name, "") for owner, _, name in scanned
+        )
+        known = known + [method for method in found if method.id not in seen]
     return known or [Method(f"{suite.name}.*", Kind.NATIVE, suite.key, suite.name, "*", "")]

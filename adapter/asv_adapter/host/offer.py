@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 from asv.console import log
 
 from asv_adapter.host import naming
+from asv_adapter.host.catalog import default_name
 from asv_adapter.host.project import Project
 from asv_adapter.host.runner import Runner, is_catalogued
 from asv_adapter.host.sources.source import Sampling
@@ -20,7 +22,8 @@ SAMPLES = 10
 PATIENCE_S = 20.0
 
 
-class Rounds(NamedTuple):
+@dataclass(frozen=True)
+class Rounds:
     count: int
     sampling: Sampling
     number: int
@@ -70,17 +73,13 @@ class Offer:
                 yield from runner.execute(unknown, Sampling(1))
 
     def _is_selected(self, method: Method) -> bool:
-        (stand_in,) = self._store.translator.known_slots(method)
-        names = [
-            method.id,
-            f"{stand_in.benchmark}({stand_in.params[0]})",
-            naming.benchmark_name(method, "track", ""),
-        ]
+        """As asv would select it, were its entry named after it."""
+        timed, tracked = (naming.benchmark_name(method, prefix, "") for prefix in ("time", "track"))
+        names = [f"{name}({naming.label(default_name(method))})" for name in (timed, tracked)]
         # A pattern may go on to name a quantity that is not known yet.
-        extends = any(names[-1].rpartition(".")[2] + "__" in pattern for pattern in self._patterns)
-        return (
-            not self._patterns or extends or any(re.search(p, name) for p in self._patterns for name in names)
-        )
+        extends = any(tracked.rpartition(".")[2] + "__" in pattern for pattern in self._patterns)
+        found = any(re.search(pattern, name) for pattern in self._patterns for name in names)
+        return not self._patterns or extends or found or self._profiled == timed
 
     def definitions(self) -> list[Definition]:
         slots: dict[str, list[Slot]] = defaultdict(list)

@@ -43,6 +43,8 @@ def setup() -> None:
 
 def _prepare(command: str, args: Any, held: contextlib.ExitStack) -> None:
     project = Project.load(Path(Path(args.config).name) if args.config else None)
+    if command in DISCOVERING:
+        project.check_suites()
     held.enter_context(layout.turn(project.results_dir, project.env_dir))
     layout.set_aside_truncated(project.results_dir)
     if command == "Publish":

@@ -36,7 +36,7 @@ class Progress:
         self._bar.write(message, file=sys.stderr)
 
     def expect(self, more: int) -> None:
-        self._bar.total += more
+        self._bar.total = (self._bar.total or 0) + more
 
     def done(self, visited: Visited, measurements: Sequence[Measurement], remark: str) -> None:
         self.tally["visited" if visited.complete else "late"] += 1

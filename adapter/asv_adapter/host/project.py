@@ -101,6 +101,10 @@ class Project:
             suites[folder] = Suite(path=folder, timeout_s=timeout_s, handwritten=True)
         return suites
 
+    def check_suites(self) -> None:
+        """Refuse suites that cannot work now, before anything waits or is written."""
+        _ = self.suites
+
     def _expand(self, pattern: str) -> list[str]:
         pattern = pattern.replace("\\", "/")
         literal = (self.root / pattern).is_file()
@@ -118,7 +122,8 @@ class Project:
 
     def handwritten_files(self) -> list[Path]:
         """The modules that asv would import, if any may hold benchmarks of the user's own."""
-        files, packages = [], [self.benchmark_dir]
+        files: list[Path] = []
+        packages = [self.benchmark_dir]
         while packages:
             package = packages.pop()
             files += package.glob("*.py")

@@ -3,6 +3,7 @@
 Our own commands and stock asv, through the plugin, both measure with this.
 """
 
+import functools
 import hashlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -127,15 +128,16 @@ class Runner:
     def _catalogue(self, suite: Suite, methods: dict[str, Method], listing: Listing) -> None:
         catalog = self._catalog
         edited = not is_catalogued(self._project, catalog, suite)
-        date_ms = None
+        is_older = functools.cache(
+            lambda commit: self._project.git.is_ancestor(str(self.build.commit), commit)
+        )
         for method in methods.values():
             known = catalog.methods.setdefault(method.id, Known(method, first_arguments=method.arguments))
             if not suite.path and (edited or known.method._replace(source="") != method._replace(source="")):
                 # The suite comes from the commit, and the site should show the newest commit's version.
-                date_ms = date_ms or self._project.git.date_ms(self.build.commit or "HEAD")
-                if date_ms < known.since_ms and not edited:
+                if known.since and self.build.commit and not edited and is_older(known.since):
                     continue
-                known.since_ms = date_ms
+                known.since = self.build.commit or ""
             if known.method.version != method.version and suite.path:
                 known.series, known.not_seconds, known.varying = {}, [], []
             known.method = method

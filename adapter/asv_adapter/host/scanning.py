@@ -35,7 +35,7 @@ def scan(path: Path) -> Scan:
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             imports.add(node.module)
             ancestry += [
-                alias.name
+                alias.asname or alias.name
                 for alias in node.names
                 if not node.module.startswith(("asv_adapter", "tensorflow"))
             ]

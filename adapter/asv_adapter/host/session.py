@@ -74,7 +74,7 @@ class Session:
         python: str | None = None,
     ) -> Iterator[Self]:
         """`env` starts as the first of the environments that the config and the arguments give."""
-        project.suites  # noqa: B018 - refuse a bad config before waiting for a turn.
+        project.check_suites()
         with layout.turn(project.results_dir, project.env_dir):
             layout.set_aside_truncated(project.results_dir)
             session = cls(project, Selection(patterns), machine, environment, python)

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from asv_adapter.errors import BuildError
 from asv_adapter.host.needs import Needs
@@ -102,7 +102,7 @@ class Sweep:
         self._copy_from_same_build(visited, methods)
         for missing, group in itertools.groupby(self._lacking(visited, methods), key=lambda pair: pair[0]):
             for run in runner.execute(
-                [method for _, method in group], self._needs.sampling._replace(count=missing)
+                [method for _, method in group], replace(self._needs.sampling, count=missing)
             ):
                 earlier = visited.runs.get(run.method.id)
                 session.record(commit, run, append=earlier is not None, setup=self._needs.setup(run.method))

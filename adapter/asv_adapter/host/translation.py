@@ -58,6 +58,7 @@ class Translator:
         self.settings, self.catalog = settings, catalog
         self.handwritten: dict[str, Definition] = {}
         """As asv_runner last discovered them, or as benchmarks.json has them."""
+        self._has_named_unit_setting = False
         self._by_entry_name: dict[str, Known | None] | None = None
 
     def slot(self, method: Method, name: str, quantity: str, direction: Direction) -> Slot | None:
@@ -122,13 +123,15 @@ class Translator:
         self._by_entry_name = None
         doubted = set(known.not_seconds)
         messages = known.learn(run.executions)
-        for name in set(known.not_seconds) - doubted:
-            slot = self.slot(run.method, name, "wall_time", Direction.LOWER)
-            if slot and slot.series.unit == NO_UNIT:
-                messages.append(
-                    f"the wall_time of {name} is longer than the call took, so it is not in seconds. It is kept as "
-                    'reported. To name its unit, add {"match": REGEX, "unit": "ms"} to "overrides" in asv.conf.json'
-                )
+        fresh = (name for name in known.not_seconds if name not in doubted)
+        slots = (self.slot(run.method, name, "wall_time", Direction.LOWER) for name in fresh)
+        if any(slot and slot.series.unit == NO_UNIT for slot in slots):
+            messages.append(
+                "a wall_time is longer than the call took, so it is kept as reported, with no unit"
+            )
+            if not self._has_named_unit_setting:
+                messages[-1] += '. To name its unit, add {"match": REGEX, "unit": "ms"} to "overrides"'
+            self._has_named_unit_setting = True
         return [f"{run.method.id}: {message}." for message in messages]
 
     def cells(self, run: MethodRun) -> list[Cell]:

@@ -42,7 +42,7 @@ class Hosts:
                 '--scheduler needs Dask. Install asv-adapter with its extra: ".[dask]".'
             ) from None
         try:
-            client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+            client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S)
         except (OSError, ValueError, TypeError) as error:
             raise UserError(
                 f"Cannot reach a Dask scheduler at {address}: {error}. Check the address."

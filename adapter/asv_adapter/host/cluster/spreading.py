@@ -45,7 +45,7 @@ def spread(
     python: str | None,
 ) -> Exit:
     job = Job(uuid.uuid4().hex, str(project.conf.get("project")), environment, python)
-    project.suites  # noqa: B018 - refuse a bad config before waiting for a turn.
+    project.check_suites()
     with (
         layout.turn(project.results_dir),
         Progress(0) as progress,

@@ -68,7 +68,7 @@ class HandwrittenSource:
     def _execute(self, method: Method, attributes: dict[str, Any], profile: Path | None = None) -> Execution:
         definition = self._definitions[method.family]
         timeout_s = definition.get("timeout") or self._suite.timeout_s
-        request = {
+        request: dict[str, Any] = {
             "id": method.id,
             "name": method.family,
             "attributes": attributes,
@@ -76,7 +76,7 @@ class HandwrittenSource:
         }
         request["index"] = 0
         for axis, value in zip(definition["params"], json.loads(method.case or "[]"), strict=True):
-            request["index"] = request["index"] * len(axis) + axis.index(value)  # type: ignore[operator]
+            request["index"] = request["index"] * len(axis) + axis.index(value)
         key = definition.get("setup_cache_key")
         if key is None:
             with tempfile.TemporaryDirectory(dir=self._scratch.name) as folder:

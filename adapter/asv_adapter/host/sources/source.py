@@ -1,13 +1,15 @@
 """What every source of executions offers."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from asv_adapter.records import Execution, Method, MethodRun
 
 
-class Sampling(NamedTuple):
+@dataclass(frozen=True)
+class Sampling:
     count: int
     patience_s: float | None = None
     """Makes `count` a default: a source may stop once a method has taken this long."""

@@ -1,6 +1,7 @@
 """benchmarks.json: asv's list of benchmarks. The site shows only what is listed there."""
 
 import json
+import re
 from pathlib import Path
 
 from asv_adapter.errors import UserError
@@ -27,6 +28,15 @@ def encode(definitions: Definitions) -> bytes:
         f"{json.dumps(name)}: {json.dumps(definitions[name], sort_keys=True)}" for name in sorted(definitions)
     ]
     return ("{\n" + ",\n".join([*lines, f'"version": {ASV_FORMAT}']) + "\n}\n").encode()
+
+
+def sort_series(definitions: Definitions) -> None:
+    """`case_2` before `case_10`, in whatever order they were measured or merged."""
+    for definition in definitions.values():
+        if "adapter" in definition:
+            definition["params"][0].sort(
+                key=lambda label: (re.sub(r"\d+", lambda n: n[0].zfill(20), label), label)
+            )
 
 
 def merged(newer: Definition, older: Definition | None) -> Definition:

@@ -97,9 +97,10 @@ class Store:
         for result in results:
             for slot in result.project():
                 self._define(slot)
-                result.vacated.discard((slot.benchmark, *slot.params[:1]))  # type: ignore[arg-type]
+                result.vacated.discard((slot.benchmark, *slot.params[:1]))
         files: dict[Path, bytes] = {}
         if self._definitions_changed:
+            definitions.sort_series(self.definitions)
             files[self.folder / layout.DEFINITIONS] = definitions.encode(self.definitions)
         for result in results:
             if not (machine := result.path.with_name(layout.MACHINE)).exists():

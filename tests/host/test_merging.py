@@ -1,0 +1,106 @@
+"""`run --shard` and `merge`."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.projects import Project
+from tests.suites import calls, definitions, start, stored, suite, values
+
+CASES = """
+class Cases(asv_adapter.Benchmark, metaclass=asv_adapter.ParameterizedBenchmark):
+    _benchmark_parameters = [(f"c{n}", n) for n in range(1, 13)]
+    def benchmark_case(self, n):
+        log(n)
+        self.report_benchmark(iters=n, wall_time=n * 1e-9, throughput=n)
+"""
+OWN = "def track_own(n): return n\ntrack_own.params = [1, 2, 3, 4, 5, 6]"
+
+
+def clear(project):
+    shutil.rmtree(project.results_dir, ignore_errors=True)
+    (project.root / "benchmarks/translated_catalog.json").unlink(missing_ok=True)
+
+
+def contents(project):
+    files = [*project.results_dir.rglob("*"), project.root / "benchmarks/translated_catalog.json"]
+    return {path: path.read_bytes() for path in files if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def sharded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shards")
+    project = start(Project(folder), {"a_benchmark.py": suite(CASES)})
+    project.write({"benchmarks/own.py": OWN})
+    project.shards, project.shares = [], []
+    for number in (1, 2, 3):
+        project.adapter("run", "--shard", f"{number}/3", "--samples", "1")
+        project.shares.append(calls(project))
+        project.shards.append(shutil.copytree(project.results_dir, folder / f"shard{number}"))
+        clear(project)
+    return project
+
+
+def test_shards_are_disjoint_and_complete(sharded):
+    assert sorted(int(n) for share in sharded.shares for n in share) == list(range(1, 13))
+    assert all(sharded.shares)
+
+
+def test_merging_is_whole_repeatable_and_independent_of_order(sharded):
+    clear(sharded)
+    sharded.adapter("merge", *sharded.shards)
+    merged, found = contents(sharded), values(sharded)
+    assert [found[f"Cases.benchmark_case__c{n} throughput"] for n in range(1, 13)] == list(range(1, 13))
+    assert [found[f"own.track_own({n})"] for n in range(1, 7)] == list(range(1, 7))
+    assert sharded.adapter("list").stdout.count("MB/s") == 12
+    sharded.adapter("merge", *sharded.shards)
+    assert contents(sharded) == merged
+    clear(sharded)
+    sharded.adapter("merge", *reversed(sharded.shards))
+    assert contents(sharded) == merged
+    clear(sharded)
+    for shard in reversed(sharded.shards):
+        sharded.adapter("merge", shard)
+    assert values(sharded) == found
+    assert len(definitions(sharded)) == 3
+    sharded.adapter("run")
+    assert calls(sharded) == []
+    sharded.asv("publish")
+
+
+def test_another_run_of_the_same_methods_adds_samples(sharded):
+    clear(sharded)
+    sharded.adapter("run", "--samples", "2", "-b", "Cases")
+    calls(sharded)
+    sharded.adapter("merge", *sharded.shards)
+    assert {len(m.samples) for title, m in stored(sharded).items() if "Cases" in title} == {3}
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data["params"].update(cpu="another"), "has cpu"),
+        (
+            lambda data: data["results"]["own.track_own"].__setitem__(2, "other"),
+            "own.track_own was measured under two versions",
+        ),
+        (
+            lambda data: data["results"].update(
+                {"own.track_own": [[9] * 6, *data["results"]["own.track_own"][1:4]]}
+            ),
+            "own.track_own(1) is both",
+        ),
+        (lambda data: data.pop("commit_hash"), "is damaged"),
+    ],
+)
+def test_a_conflict_is_named_and_nothing_is_stored(sharded, tmp_path, damage, message):
+    clear(sharded)
+    sharded.adapter("merge", *sharded.shards)
+    before = contents(sharded)
+    (path,) = shutil.copytree(sharded.results_dir, tmp_path / "other").glob("*/*-*.json")
+    data = json.loads(path.read_text())
+    damage(data)
+    path.write_text(json.dumps(data))
+    assert message in sharded.adapter("merge", tmp_path / "other", code=2).stderr
+    assert contents(sharded) == before
