@@ -3,7 +3,9 @@ import os
 import pickle
 import shutil
 import socket
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ from uv import find_uv_bin
 from asv_adapter.errors import BuildError, UserError
 from asv_adapter.host.builds import cache, environment
 from tests.host.builds.installs import Installs, write_wheel
-from tests.projects import PYPROJECT, Project
+from tests.projects import BIN, PYPROJECT, Project
 
 MISSING = "ModuleNotFoundError"
 
@@ -366,6 +368,25 @@ def test_custom_install_commands_leave_nothing_stale(project):
     assert Installs(project, install_command=["true"]).install(same).digest is None
     with pytest.raises(UserError, match="no-such-program is not on the PATH"):
         Installs(project, install_command=["no-such-program"]).install(same)
+
+
+def test_a_kill_during_an_install_command_leaves_nothing_stale(project):
+    first = project.commit(
+        {"install.sh": "touch $ASV_ENV_DIR/bin/stale; echo > $ASV_CONF_DIR/started; sleep 60"}
+    )
+    second = project.commit({"install.sh": "touch $ASV_ENV_DIR/bin/fresh"})
+    keys = {"install_command": "sh install.sh", "environment_type": "adapter", "env_dir": "../env"}
+    config = {"version": 1, "repo": ".", "project": "demo", "plugins": [f".{environment.__name__}"], **keys}
+    project.write(
+        {"asv.conf.json": json.dumps({**config, "branches": [first]}), "benchmarks/__init__.py": ""}
+    )
+    with subprocess.Popen([BIN / "asv", "check"], cwd=project.root, env=project.environ) as running:
+        while running.poll() is None and not (project.root / "started").exists():
+            time.sleep(0.05)
+        running.kill()
+    (stale,) = project.root.parent.glob("env/*/bin/stale")
+    assert Installs(project, install_command=keys["install_command"]).install(second).digest
+    assert stale.with_name("fresh").exists() and not stale.exists()
 
 
 def test_pip_as_the_install_command_and_an_editable_install(project):

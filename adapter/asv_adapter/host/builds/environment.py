@@ -51,6 +51,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         from_matrix = set(requirements)
         super().__init__(conf, python, requirements, tagged_env_vars)
         self._layout = Layout(Path(self._path))
+        self._ready = self._layout.work / "ready.json"
         self._source: Path = self._layout.checkout / (self._repo_subdir or "")
         self._builds = BuildCache(
             self._layout.work / "builds", getattr(conf, "build_cache_size", DEFAULT_BUILDS)
@@ -83,7 +84,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
 
     def check_presence(self) -> bool:
         return (
-            read_note(self._layout.work / "purpose.json") == self._purpose
+            read_note(self._ready) == self._purpose
             and Dependencies(self._layout, self._runner).exist()
             and self._layout.python.exists()
         )
@@ -105,7 +106,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
             raise
         except UserError as error:
             raise util.UserError(str(error)) from error
-        write_note(self._layout.work / "purpose.json", **self._purpose)
+        write_note(self._ready, **self._purpose)
 
     def checkout_project(self, repo: Any, commit_hash: str) -> None:
         if repo.dvcs == "git":
@@ -174,11 +175,14 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         if not (self._builds.holds(key) and any(output.iterdir())):
             self._build(key)
         inventory = Inventory(self._layout)
+        # After a kill nobody knows what the commands had added, so the environment is then made again.
+        self._ready.unlink(missing_ok=True)
         try:
             self._run_commands(self._install_command, self._source)
         finally:
             digest, packages, files = inventory.finish()
             write_note(added, files=files)
+            write_note(self._ready, **self._purpose)
         if digest is None and (self._layout.prefix / INCREMENTAL_FOLDER).exists():
             # What was installed may load from that folder, which holds only the latest build.
             self._builds.discard(key)
