@@ -26,7 +26,8 @@ def track_step():
 
 def track_drift():
     walk = random.Random(0)
-    return noisy(demo.LEVEL) * 1.03 ** sum(walk.choice([-1, 1]) for _ in range(int(time.time() - {start}) // 2))
+    shifts = sum(walk.choice([-1, 1]) for _ in range(int(time.time() - {start}) // 2))
+    return noisy(demo.LEVEL) * 1.03**shifts
 
 def track_flat():
     return noisy(1)

@@ -37,15 +37,17 @@ def fill(project: Project) -> None:
             spread = ([round(value * factor, 5)] for factor in (0.97, 1.03, 0.99, 1.01))
             rows[name] = [[value], [], "1", place, 1.0, *spread, [1], [10]]
         files[f"results/box/{commit[:8]}-env.json"] = {
-            **{
-                "version": 2,
-                "commit_hash": commit,
-                "date": 1000 * place,
-                "env_name": "env",
-                "python": "3.12",
-            },
-            **{"params": {"machine": "box"}, "requirements": {}, "env_vars": {}, "durations": {}},
-            **{"result_columns": COLUMNS, "results": rows},
+            "version": 2,
+            "commit_hash": commit,
+            "date": 1000 * place,
+            "env_name": "env",
+            "python": "3.12",
+            "params": {"machine": "box"},
+            "requirements": {},
+            "env_vars": {},
+            "durations": {},
+            "result_columns": COLUMNS,
+            "results": rows,
         }
     project.write({name: json.dumps(content) for name, content in files.items()})
 

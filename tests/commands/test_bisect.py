@@ -28,6 +28,7 @@ def history(tmp_path_factory):
     broken = project.commit({"pyproject.toml": "[oops"})
     fast = project.commit({"pyproject.toml": PYPROJECT, **package(cost=1.5)})
     hangs = project.commit(package(cost=1.5, sleep=60))
+    cured = project.commit(package(cost=1.5, mark="cured"))
     return SimpleNamespace(**locals())
 
 
@@ -94,14 +95,14 @@ def test_the_page_marks_the_culprit_and_keeps_text_as_text(history):
     assert "<img" not in page
 
 
-def test_a_timeout_is_slow(history):
+def test_a_timeout_is_slow_even_before_the_series_is_known(history):
     history.project.configure({"timeout": 0.8})
     try:
         [culprit] = as_json(history.project, "bisect", "main~1..main", "-b", "hang")["culprits"]
     finally:
         history.project.configure({"timeout": 60})
-    assert (culprit["commits"], culprit["ratio"]) == ([history.hangs], None)
-    assert culprit["changes"][0]["verdict"] == "worse"
+    assert (culprit["commits"], culprit["ratio"]) == ([history.cured], None)
+    assert culprit["changes"][0]["verdict"] == "better"
 
 
 def test_an_end_that_does_not_build_is_a_failure(history):

@@ -15,7 +15,9 @@ def history(tmp_path_factory):
     commits = [start(project)]
     for n in range(1, 11):
         commits.append(
-            project.commit(package(1 + (n >= 4), 1 if n < 3 else 4 if n < 8 else 2, mark=n), f"Step {n}")
+            project.commit(
+                package(1 + (n >= 4), 0.91 if n < 3 else 3.64 if n < 8 else 1.82, mark=n), f"Step {n}"
+            )
         )
     for stretch in (f"{commits[0]}^!", f"{commits[0]}..{commits[3]}", f"{commits[4]}..main"):
         project.adapter("run", stretch, "--samples", "1", "-b", "parse|rate|track_cost")
@@ -28,7 +30,8 @@ def steps(history, *arguments, code=1):
 
 def test_direction_decides_what_is_a_regression(history):
     listed = [
-        (step["series"], step["verdict"], step["ratio"], step["commits"]) for step in steps(history, "--all")
+        (step["series"], step["verdict"], round(step["ratio"], 9), step["commits"])
+        for step in steps(history, "--all")
     ]
     commits = history.commits
     assert listed == [
@@ -50,7 +53,8 @@ def test_the_manuals_example(history):
     [arguments] = documented("regressions")
     markdown = history.project.adapter(*arguments, code=1).stdout
     assert (
-        f"| worse | 0.50x | `4 → 2` | `Suite.rate score` | `{history.commits[8][:10]} Step 8` |" in markdown
+        f"| worse | 0.50x | `3.64 → 1.82` | `Suite.rate score` | `{history.commits[8][:10]} Step 8` |"
+        in markdown
     )
 
 

@@ -107,9 +107,13 @@ def bisect(
             span = " to ".join(dict.fromkeys(map(cells.short, (suspects[0], suspects[-1]))))
             session.tell(f"{cells.one_line(series.title)}: {cells.counted(len(suspects), 'suspect')}, {span}")
 
-    found = Bisector(
+    bisector = Bisector(
         sampler, session.project.settings.threshold, partial(ancestry.merged_lines, git), narrowed
-    ).run(commits)
+    )
+    try:
+        found = bisector.run(commits)
+    finally:
+        sampler.journal.save()
     records = sampler.journal.records
     if not found.out_of_budget:
         sampler.journal.path.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ A search depends on nothing but its samples, so replaying them brings it back to
 """
 
 import json
+import time
 from collections import deque
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from asv_adapter.files import write_atomically
 from asv_adapter.records import Direction, Series
 
 VERSION = 1
+SHARE_OF_TIME = 0.02
 
 
 class Record(NamedTuple):
@@ -27,6 +29,8 @@ class Journal:
         self.path = path
         self.records: list[Record] = []
         self._waiting: deque[Record] = deque()
+        self._setup: str | None = None
+        self._next_save_s = 0.0
 
     def load(self, setup: str) -> int:
         """Queue the stored samples if they come from the same benchmarks and settings, and count them."""
@@ -54,15 +58,20 @@ class Journal:
 
     def add(self, record: Record, setup: str) -> None:
         self.records.append(record)
+        self._setup = setup
+        if time.monotonic() >= self._next_save_s:
+            self.save()
+
+    def save(self) -> None:
+        if self._setup is None:
+            return
+        started = time.monotonic()
         numbers: dict[Series, int] = {}
         records = [_encode(record, numbers) for record in self.records]
-        data = {
-            "version": VERSION,
-            "setup": setup,
-            "series": list(numbers),
-            "records": records,
-        }
+        data = {"version": VERSION, "setup": self._setup, "series": list(numbers), "records": records}
         write_atomically({self.path: json.dumps(data).encode()})
+        # The file is rewritten whole, so a long one is saved less often.
+        self._next_save_s = started + (time.monotonic() - started) / SHARE_OF_TIME
 
 
 def _encode(record: Record, numbers: dict[Series, int]) -> list[Any]:
