@@ -22,7 +22,8 @@ import demo
 class Demo(asv_adapter.Benchmark):
     def benchmark_cost(self):
         log(f"cost {demo.COST}")
-        self.report_benchmark(iters=7, wall_time=demo.COST * 1e-9, metrics=[{"name": "n", "value": demo.COST}])
+        self.report_benchmark(iters=7, wall_time=demo.COST * 1e-9,
+            metrics=[{"name": "n", "value": demo.COST}])
 """
 
 

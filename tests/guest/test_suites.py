@@ -36,7 +36,10 @@ class Needy(asv_adapter.Benchmark):
     def __init__(self, root_data_dir): pass
     def benchmark_needy(self): pass
 """
-SIMPLE = "class Same(asv_adapter.Benchmark):\n    def benchmark_x(self): log('{0}'); self.report_benchmark(wall_time={1})"
+SIMPLE = """
+class Same(asv_adapter.Benchmark):
+    def benchmark_x(self): log('{0}'); self.report_benchmark(wall_time={1})
+"""
 
 
 @pytest.mark.parametrize("isolate", [False, True], ids=["fork", "spawn"])

@@ -26,7 +26,8 @@ class Many(asv_adapter.Benchmark):
         log("many")
         metrics = [{"name": name, "value": 2.0, "max_value": 3} for name in "abc"]
         for n in range(1, 13):
-            self.report_benchmark(name=f"e{n}", iters=n, wall_time=n * 1e-9, metrics=metrics, extras={"k": "v"})
+            self.report_benchmark(name=f"e{n}", iters=n, wall_time=n * 1e-9,
+                metrics=metrics, extras={"k": "v"})
     def benchmark_other(self):
         log("other")
 """
@@ -37,7 +38,8 @@ class Demo(asv_adapter.Benchmark):
     def benchmark_cost(self):
         self.report_benchmark(wall_time=1e-9 * (1 if demo.COST < 3 else 2))
     def benchmark_rate(self):
-        self.report_benchmark(iters=5, throughput=100 * demo.COST, metrics=[{"name": "size", "value": demo.COST}])
+        self.report_benchmark(iters=5, throughput=100 * demo.COST,
+            metrics=[{"name": "size", "value": demo.COST}])
     def benchmark_names(self):
         self.report_benchmark(name="old" if demo.COST == 1 else "new", wall_time=1e-9)
 """

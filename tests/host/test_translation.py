@@ -31,9 +31,11 @@ import numpy as np
 class Awkward(asv_adapter.Benchmark):
     def benchmark_names(self):
         for name in {NAMES!r}:
-            self.report_benchmark(name=name, wall_time=1e-9, metrics=[{{"name": name, "value": 1, "max_value": 2}}])
+            self.report_benchmark(name=name, wall_time=1e-9,
+                metrics=[{{"name": name, "value": 1, "max_value": 2}}])
     def benchmark_values(self):
-        odd = {{"inf": np.inf, "nan": np.nan, "negative": -2, "zero": 0, "numpy": np.float32(0.5), "huge": 1e300}}
+        odd = {{"inf": np.inf, "nan": np.nan, "negative": -2, "zero": 0,
+            "numpy": np.float32(0.5), "huge": 1e300}}
         for name, value in odd.items():
             metrics = [{{"name": "m", "value": value}}, {{"name": "items_per_second", "value": value}}]
             self.report_benchmark(name=name, iters=-1, wall_time=1e-9, throughput=value, metrics=metrics)
@@ -94,7 +96,8 @@ def test_a_time_that_is_not_in_seconds_is_kept_and_history_follows_its_unit(proj
     body = """
         class Micro(asv_adapter.Benchmark):
             def benchmark_us(self):
-                self.report_benchmark(iters=4, wall_time=8000, extras={"bytes": 5, "other": 6}, metrics=[{"name": "score", "value": 4}])
+                self.report_benchmark(iters=4, wall_time=8000, extras={"bytes": 5, "other": 6},
+                    metrics=[{"name": "score", "value": 4}])
     """
     start(project, {"a_benchmark.py": suite(body)})
     assert '"unit": "ms"' in project.adapter("run").stderr
@@ -118,7 +121,11 @@ def test_a_time_that_is_not_in_seconds_is_kept_and_history_follows_its_unit(proj
 
 
 def test_a_metric_outside_its_bounds_exits_1(project):
-    body = "class B(asv_adapter.Benchmark):\n    def benchmark(self): self.report_benchmark(metrics=[{'name': 'top1', 'value': 0.7, 'min_value': 0.75}])"
+    body = """
+        class B(asv_adapter.Benchmark):
+            def benchmark(self):
+                self.report_benchmark(metrics=[{"name": "top1", "value": 0.7, "min_value": 0.75}])
+    """
     shown = start(project, {"a_benchmark.py": suite(body)}).adapter("run", code=1).stderr
     assert "out of bounds: B.benchmark top1 is 0.7 (min 0.75)" in shown
     assert values(project) == {"B.benchmark top1": 0.7}

@@ -33,7 +33,8 @@ def command(
 
     initialiser = Initialiser(config)
     project = initialiser.run(suites, modules, binaries, python)
-    wrote = f"Wrote {project.path.name} and {project.relative(project.benchmark_dir)}/, with {counted(len(project.suites), 'suite')}."
+    folder, count = project.relative(project.benchmark_dir), counted(len(project.suites), "suite")
+    wrote = f"Wrote {project.path.name} and {folder}/, with {count}."
     commits = "" if project.conf.get("environment_type") == "existing" else " HEAD~3..HEAD"
     click.echo("\n".join([wrote, *initialiser.messages, f"Next: asv-adapter run{commits}"]), err=True)
     return Exit.DONE

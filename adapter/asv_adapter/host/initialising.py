@@ -23,7 +23,7 @@ from asv_adapter.host.scanning import scan
 SuiteEntry = str | dict[str, str]
 
 GENERATED_MARK = '"""Written by `asv-adapter init`.'
-GENERATED_TEXT = f'''{GENERATED_MARK} Offers the suites in asv.conf.json to asv as time_ and track_ benchmarks."""
+GENERATED_TEXT = f'''{GENERATED_MARK} Offers the suites in asv.conf.json to asv."""
 
 import importlib.util
 import os
@@ -68,7 +68,8 @@ class Initialiser:
         suites += native.suites
         if self._is_new and not suites:
             raise UserError(
-                f"Found no Benchmark class and no Google Benchmark target in {self.root}. Name the suites: `asv-adapter init FILE...`."
+                f"Found no Benchmark class and no Google Benchmark target in {self.root}. "
+                "Name the suites: `asv-adapter init FILE...`."
             )
 
         text = ConfigText(self._new_text() if self._is_new else self.path.read_bytes().decode())
@@ -102,7 +103,8 @@ class Initialiser:
         )
         if not matches:
             raise UserError(
-                f"There is no file {argument}. Check the path; use --module for an installed module, or --binary for a program."
+                f"There is no file {argument}. Check the path; "
+                "use --module for an installed module, or --binary for a program."
             )
         found = self._with_benchmarks(files)
         if not found:
@@ -129,10 +131,7 @@ class Initialiser:
 
     def _new_text(self) -> str:
         needed, unknown = requirements.suite_requirements(self._top, self._files)
-        if unknown:
-            self.messages.append(
-                f'The suites import {", ".join(unknown)}. Unless the project installs that, add it to "matrix".'
-            )
+        self._mention_requirements(unknown)
         # asv imports every module in its folder, so it cannot share one with other Python files.
         taken = (
             any((self.root / "benchmarks").glob("*.py"))
@@ -197,14 +196,17 @@ class Initialiser:
         listed = json.dumps(self.conf.get("matrix", {}))
         needed, unknown = requirements.suite_requirements(self.root, self._files)
         missing = [name for name in needed + unknown if name not in listed]
-        if missing and self.conf.get("environment_type") != "existing":
-            self.messages.append(
-                f'The suites import {", ".join(missing)}. Unless the project installs that, add it to "matrix".'
-            )
+        if self.conf.get("environment_type") != "existing":
+            self._mention_requirements(missing)
         if "launch_method" not in self.conf:
             self.messages.append(
                 'With "launch_method": "forkserver", stock asv spends 5 ms on a series instead of 200.'
             )
+
+    def _mention_requirements(self, names: Sequence[str]) -> None:
+        if names:
+            remedy = 'Unless the project installs that, add it to "matrix".'
+            self.messages.append(f"The suites import {', '.join(names)}. {remedy}")
 
     def _support_files(self, project: Project) -> dict[Path, bytes]:
         module = project.benchmark_dir / GENERATED_MODULE

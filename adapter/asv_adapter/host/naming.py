@@ -37,7 +37,7 @@ def family_title(method: Method) -> str:
 
 
 def benchmark_name(method: Method, prefix: str, suffix: str) -> str:
-    """Such as `translated.perf__parse.time_Parse_benchmark_ints`, which stock `-b Parse.benchmark_ints` finds."""
+    """Such as `translated.perf__parse.time_Parse_benchmark_ints`, which `-b Parse.benchmark_ints` finds."""
     return _benchmark_name(method.kind, method.owner, method.family, prefix, suffix)
 
 

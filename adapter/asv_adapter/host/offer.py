@@ -99,6 +99,6 @@ class Offer:
         return list(definitions.values())
 
     def param_count(self, name: str) -> int:
-        """`asv profile NAME` matches only benchmarks without params. One series stands for its method there."""
+        """`asv profile NAME` matches no benchmark with params, so there one series stands for all."""
         single = name == self._profiled and len({slot.method.id for slot in self.slots[name]}) == 1
         return 0 if single else len(self.slots[name])

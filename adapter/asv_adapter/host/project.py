@@ -92,8 +92,8 @@ class Project:
         for key, suite in suites.items():
             if names.setdefault(suite.name, key) != key:
                 raise UserError(
-                    f"{self.path.name}: the suites {names[suite.name]} and {key} are both called {suite.name}. "
-                    "Remove or rename one."
+                    f"{self.path.name}: the suites {names[suite.name]} and {key} "
+                    f"are both called {suite.name}. Remove or rename one."
                 )
         if self.handwritten_files():
             folder = self.relative(self.benchmark_dir)

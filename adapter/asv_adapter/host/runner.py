@@ -109,7 +109,7 @@ class Runner:
         return self._listings[suite.key]
 
     def _owns(self, suite: Suite, method: Method) -> bool:
-        """An imported class belongs to the suite that defines it, or else to the first that was seen to import it."""
+        """An imported class belongs to the suite that defines it, or else to its first importer."""
         module = method.owner.rpartition(".")[0]
         if method.kind is not Kind.PYTHON or module == suite.name:
             return True

@@ -1,4 +1,4 @@
-"""What a suite's text tells without running it. A worker's listing is the truth; this is for `init` and `list`."""
+"""What a suite's text tells `init` and `list`. Only a worker's listing is complete."""
 
 import ast
 from pathlib import Path

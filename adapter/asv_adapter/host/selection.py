@@ -43,6 +43,7 @@ class Selection:
                 "The suites have no benchmark methods. Add one with `asv-adapter init SUITE...`."
             )
         return UserError(
-            f"-b {' -b '.join(repr(pattern.pattern) for pattern in self.patterns)} selects nothing. `asv-adapter list` "
-            "shows the names. An entry's own name can be selected once its method has run."
+            f"-b {' -b '.join(repr(pattern.pattern) for pattern in self.patterns)} selects nothing. "
+            "`asv-adapter list` shows the names. "
+            "An entry's own name can be selected once its method has run."
         )

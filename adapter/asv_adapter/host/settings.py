@@ -186,11 +186,10 @@ def _override(value: Any, where: str) -> Override:
         ) from None
     if "direction" in value:
         directions = [str(direction) for direction in Direction]
-        if value["direction"].lower() not in directions:
-            raise UserError(
-                f'{where}: "direction" is "{value["direction"]}". {suggestion(value["direction"], directions)}'
-            )
-        fields["direction"] = Direction(value["direction"].lower())
+        given = value["direction"]
+        if given.lower() not in directions:
+            raise UserError(f'{where}: "direction" is "{given}". {suggestion(given, directions)}')
+        fields["direction"] = Direction(given.lower())
     if value.get("threshold", 0) >= 1:
         raise UserError(f'{where}: "threshold" is {value["threshold"]}. It is a fraction: write 0.05 for 5%.')
     return Override(**fields)

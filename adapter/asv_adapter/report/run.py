@@ -9,8 +9,8 @@ from asv_adapter.records import Direction, Measurement, Metric, Series, Status
 from asv_adapter.report.cells import amount, counted, one_line, short, text_table
 
 ADAPTIVE_LIMITS = (
-    "--adaptive misses a change that is undone between two measured commits, and one that is within the noise. "
-    "Run without it to measure the rest."
+    "--adaptive misses a change that is undone between two measured commits, "
+    "and one that is within the noise. Run without it to measure the rest."
 )
 DIRECTIONS = {
     Direction.LOWER: "lower is better",

@@ -47,7 +47,8 @@ def pack(project: Project, commits: Sequence[str]) -> Parcel:
             zipped.write(path, path.relative_to(top))
     if len(objects) + archive.tell() > MAX_PARCEL_BYTES:
         raise UserError(
-            f"{git.path} is over the {MAX_PARCEL_BYTES >> 30} GiB that can be sent to workers. Use a shallow clone, or --shard."
+            f"{git.path} is over the {MAX_PARCEL_BYTES >> 30} GiB that can be sent to workers. "
+            "Use a shallow clone, or --shard."
         )
     folder = project.root.relative_to(top).as_posix()
     return Parcel(

@@ -172,7 +172,7 @@ class Spreading:
                     self._progress.expect(len(self._commits))
 
     def _costs(self) -> dict[str, float]:
-        """What each method took when it last ran on any machine. One that never has is taken to be typical."""
+        """What each method last took, on any machine. One that has never run counts as typical."""
         folders = (path.parent for path in self._project.results_dir.glob(f"*/{layout.MACHINE}"))
         newest = [
             max(paths, key=lambda p: p.stat().st_mtime) for f in folders if (paths := layout.result_paths(f))

@@ -14,7 +14,7 @@ from asv_adapter.host.sources.worker import Worker, WorkerError
 from asv_adapter.host.translation import Definition, handwritten_id
 from asv_adapter.records import Execution, Kind, Method, MethodRun, Status
 
-# An observation of a `time_` benchmark is the median of a few timings, as they are cheap once it has warmed up.
+# Timings are cheap once a `time_` benchmark has warmed up, so one observation takes a few.
 MIN_REPEAT = 3
 
 

@@ -42,7 +42,7 @@ class PythonSource:
         self._worker = Worker(build, spec, environ, self._without_packages(cwd, build), suite.timeout_s)
 
     def _without_packages(self, folder: Path, build: Build) -> Path:
-        """A benchmark's `python -m package` imports from its working folder, which must not hold the project."""
+        """A benchmark's `python -m package` must not find the project in its working folder."""
         shadowing = {
             path for name in build.packages for path in (folder / name / "__init__.py", folder / f"{name}.py")
         }
@@ -52,7 +52,7 @@ class PythonSource:
         view = Path(self._view.name)
         for path in folder.iterdir():
             if path / "__init__.py" in shadowing and path.is_dir():
-                # Without its __init__.py the folder loses to the installed package, and its data can still be read.
+                # Without __init__.py it loses to the installed package, and its data can still be read.
                 (view / path.name).mkdir()
                 for inner in set(path.iterdir()) - shadowing:
                     (view / path.name / inner.name).symlink_to(inner)

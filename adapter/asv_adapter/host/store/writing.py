@@ -138,7 +138,7 @@ class Store:
             )
 
     def refresh(self) -> None:
-        """Translate stored runs again if a unit, a direction or the like has changed, so history moves along."""
+        """After a change of unit, direction or the like, move the stored history along."""
         overrides = [
             (o.match.pattern, o.quantity, o.unit, o.direction, o.total, o.extras)
             for o in self.translator.settings.overrides
