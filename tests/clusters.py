@@ -13,8 +13,6 @@ from tests.suites import eventually
 @contextlib.contextmanager
 def cluster(project, hosts, pool=""):
     """Yields the address, and each worker's process: a nanny, as `dask worker` starts by default."""
-    import distributed
-
     folder = project.root.parent / f"cluster-{len(list(project.root.parent.iterdir()))}"
     folder.mkdir()
     processes = []
@@ -47,8 +45,8 @@ def cluster(project, hosts, pool=""):
             start(
                 "worker", address, "--nthreads", "2", ASV_ADAPTER_HOST=host, ASV_ADAPTER_POOL=pool, **caches
             )
-        with distributed.Client(address, set_as_default=False) as client:
-            client.wait_for_workers(len(hosts), timeout=120)
+        waiting = f"import distributed; distributed.Client({address!r}).wait_for_workers({len(hosts)}, 120)"
+        project.run(BIN / "python", "-c", waiting)
         yield address, processes[1:]
     finally:
         for process in processes:

@@ -14,7 +14,8 @@ def suite(series: int) -> str:
     method = "    def benchmark_{}(self): self.report_all({})\n"
     return (
         "import asv_adapter\nclass Large(asv_adapter.Benchmark):\n    def report_all(self, n):\n"
-        f"        for k in range({ENTRIES}): self.report_benchmark(name=f'm{{n}}_{{k}}', wall_time=1e-9 * (k + 1))\n"
+        f"        for k in range({ENTRIES}):\n"
+        "            self.report_benchmark(name=f'm{n}_{k}', wall_time=1e-9 * (k + 1))\n"
     ) + "".join(method.format(n, n) for n in range(series // ENTRIES))
 
 

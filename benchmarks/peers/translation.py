@@ -18,7 +18,8 @@ class Ops(tf.test.Benchmark):
             with tf.Graph().as_default(), tf.compat.v1.Session(config=tf.test.benchmark_config()) as session:
                 x = tf.Variable(tf.ones([size, size]))
                 session.run(x.initializer)
-                self.run_op_benchmark(session, getattr(tf, op)(x, x).op, min_iters=100, name=f"{{op}}_{{size}}")
+                self.run_op_benchmark(session, getattr(tf, op)(x, x).op, min_iters=100,
+                    name=f"{{op}}_{{size}}")
 
     def benchmark_add(self): self.measure("add")
     def benchmark_multiply(self): self.measure("multiply")

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,10 @@ Key = tuple[bool, str]
 
 def _key(method: Method) -> Key:
     return method.kind is Kind.IMPORTED, method.id
+
+
+def _elapsed_s(executions: Iterable[Execution]) -> float:
+    return round(sum(execution.elapsed_s or 0 for execution in executions), 5)
 
 
 class StoredResult:
@@ -160,6 +164,16 @@ class StoredResult:
             if self._changed.intersection(keys):
                 yield from self._project_group(targets[method_id], keys)
         self._changed.clear()
+        self._sum_durations()
+
+    def _sum_durations(self) -> None:
+        totals: dict[str, float] = defaultdict(float)
+        for _, record in sorted(self._records.items()):
+            if record.run.method.kind is not Kind.ASV:
+                for benchmark in {note.benchmark for note in record.notes}:
+                    totals[benchmark] += _elapsed_s(record.run.executions)
+        for benchmark, seconds in totals.items():
+            self._rows[benchmark].duration_s = round(seconds, 5)
 
     def _project_group(self, method: Method, keys: list[Key]) -> Iterator[Slot]:
         records = [self._records[key] for key in keys]
@@ -199,8 +213,8 @@ class StoredResult:
         row.started_at_ms = (
             max(row.started_at_ms or 0, *(e.started_at_ms for e in executions)) or self.origin.date_ms
         )
-        if len(row.cells) == 1 or row.duration_s is None:
-            row.duration_s = round(sum(execution.elapsed_s or 0 for execution in executions), 5)
+        if slot.method.kind is Kind.ASV:
+            row.duration_s = max(row.duration_s or 0, _elapsed_s(executions))
         reported = measurement.samples if slot.inverse else ()
         return Note(
             slot.benchmark,
