@@ -110,7 +110,7 @@ def _value_line(indent: str, value: float) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def _quoted(text: str) -> str:
-    return f'"{text_encoding.CEscape(text, as_utf8=True)}"'
+    return f'"{text_encoding.CEscape(utf8(text), as_utf8=True)}"'
 
 
 def to_json(entries: Iterable[Entry]) -> bytes:

@@ -3,18 +3,26 @@
 A byte such as \\x19 is a field's tag: its number times 8, plus its wire type.
 """
 
+import itertools
+import operator
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from asv_adapter.records import Entry
-
-Stamp = Callable[[int, Sequence[float]], bytes]
+from asv_adapter.records import Entry, Metric
 
 _double = struct.Struct("<d").pack
 _ZERO = bytes(8)
-_BLANK = b"\xfe" * 8  # Never part of UTF-8.
-BLANK: float = struct.unpack("<d", _BLANK)[0]
+
+
+class Form(NamedTuple):
+    """The bytes that all entries of one series share."""
+
+    name: bytes
+    extras: bytes
+    before_value: bytes
+    value_comes_first: bool
 
 
 def utf8(text: str) -> bytes:
@@ -29,34 +37,69 @@ def is_set(value: float) -> bool:
 
 def encode(entry: Entry) -> bytes:
     """A message of one entry. Such messages can be joined."""
-    body = _body(entry)
-    return _opening(entry.name, entry.iters, len(body)) + body
+    payload = _name(entry.name) + _iters(entry.iters) + _body(entry)
+    return _opening(len(payload)) + payload
 
 
-def stamp(form: Entry) -> Stamp:
-    """A faster `encode` for entries that differ from `form` only in iters and where it has BLANK.
-
-    It takes the numbers in the order of their fields. None may be a zero that the proto leaves out.
-    """
-    body = _body(form)
-    fixed = body.split(_BLANK)
-    pack = struct.Struct("<" + "d".join(f"{len(part)}s" for part in fixed)).pack
-    arguments: list[bytes | float] = [b""] * (2 * len(fixed) - 1)
-    arguments[::2] = fixed
-    name, size = form.name, len(body)
-
-    def fill_in(iters: int, numbers: Sequence[float]) -> bytes:
-        filled = arguments.copy()
-        filled[1::2] = numbers
-        return _opening(name, iters, size) + pack(*filled)
-
-    return fill_in
+def form(name: str, extras: Mapping[str, float | str], metric: str | None) -> Form:
+    """For entries whose value is the given metric, or else their wall_time."""
+    metrics = () if metric is None else (Metric(metric, 1.0),)
+    before_value = _body(Entry("", wall_time=float(not metrics), metrics=metrics))[: -len(_ZERO)]
+    return Form(_name(name), _body(Entry("", extras=extras)), before_value, metric is None)
 
 
-@lru_cache(maxsize=1 << 14)
-def _opening(name: str, iters: int, body_size: int) -> bytes:
-    head = _name(name) + (b"\x10" + _varint(iters) if iters else b"")
-    return b"\x0a" + _varint(len(head) + body_size) + head
+def encode_columns(
+    forms: Iterable[Form],
+    iters: Iterable[int],
+    values: Iterable[float],
+    extras: Mapping[str, Sequence[float | None]],
+) -> list[bytes]:
+    """What `encode` gives for each entry, several times faster. No value may be zero."""
+    counts, numbers = map(_iters, iters), map(_double, values)
+    payloads = [
+        b"".join(
+            (name, count, before, number, fixed, more)
+            if first
+            else (name, count, fixed, more, before, number)
+        )
+        for (name, fixed, before, first), count, number, more in zip(
+            forms, counts, numbers, _number_extras(extras), strict=False
+        )
+    ]
+    return list(map(operator.add, map(_opening, map(len, payloads)), payloads))
+
+
+def _number_extras(columns: Mapping[str, Sequence[float | None]]) -> Iterable[bytes]:
+    """Each row's fields. Rows with a gap are packed with a stand-in, and then mended."""
+    if not columns:
+        return itertools.repeat(b"")
+    prefixes = list(map(_number_extra, columns))
+    pack = struct.Struct("<" + "".join(f"{len(prefix)}sd" for prefix in prefixes)).pack
+    arguments: list[Iterable[object]] = []
+    gaps: set[int] = set()
+    for prefix, column in zip(prefixes, columns.values(), strict=True):
+        filled = column
+        if not all(column):
+            gaps.update([index for index, number in enumerate(column) if number is None])
+            filled = [0.0 if number is None else number for number in column]
+        arguments += itertools.repeat(prefix), filled
+    rows = list(map(pack, *arguments))
+    for index in gaps:
+        cells = zip(prefixes, columns.values(), strict=True)
+        rows[index] = b"".join(
+            [prefix + _double(x) for prefix, column in cells if (x := column[index]) is not None]
+        )
+    return rows
+
+
+@lru_cache(maxsize=1 << 12)
+def _opening(size: int) -> bytes:
+    return b"\x0a" + _varint(size)
+
+
+@lru_cache(maxsize=1 << 12)
+def _iters(count: int) -> bytes:
+    return b"\x10" + _varint(count) if count else b""
 
 
 def _body(entry: Entry) -> bytes:

@@ -128,7 +128,7 @@ def commits_in(spec: str | None, git: Callable[[], Git], results_dir: Path) -> l
             raise
     origins = (result.origin for result in reading.read_results(results_dir, on_damage=lambda _: None))
     stored = [commit for _, commit in sorted({(origin.date_ms, origin.commit) for origin in origins})]
-    positions = []
+    positions: list[int] = []
     for prefix in filter(None, ends.groups()):
         found = {commit: position for position, commit in enumerate(stored) if commit.startswith(prefix)}
         if len(found) != 1:

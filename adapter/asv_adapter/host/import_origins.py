@@ -131,15 +131,12 @@ class Origins:
         return asv_setup.machine_record()
 
     def _machine_record(self, name: str, document: Document) -> dict[str, str]:
-        sources = {
-            self._project.results_dir / name / layout.MACHINE: lambda record: record,
-            Path.home() / ".asv-machine.json": lambda records: records[name],
-        }
-        for path, pick in sources.items():
+        stored, local = self._project.results_dir / name / layout.MACHINE, Path.home() / ".asv-machine.json"
+        for path in (stored, local):
             with contextlib.suppress(OSError, *sidecar.DAMAGE):
-                return {k: v for k, v in pick(json.loads(path.read_bytes())).items() if k != "version"} | {
-                    "machine": name
-                }
+                content = json.loads(path.read_bytes())
+                record = content if path == stored else content[name]
+                return {key: value for key, value in record.items() if key != "version"} | {"machine": name}
         if name == socket.gethostname():
             return {**self._local_machine(), "machine": name}
         return {key: naming.inert(value) for key, value in document.machine_params.items()} | {

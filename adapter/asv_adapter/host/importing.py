@@ -19,7 +19,7 @@ from asv_adapter.host.project import Project
 from asv_adapter.host.store import layout
 from asv_adapter.host.store.result import StoredResult
 from asv_adapter.host.store.writing import Store
-from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Metric, Status
+from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Metric, Origin, Status
 
 IMPORTED = "imported"
 
@@ -47,7 +47,7 @@ def import_files(project: Project, paths: Sequence[Path], given: Provenance) -> 
     inputs = [Input(path, recognition.read(path)) for path in _files(paths, outcome.notes)]
     origins = Origins(project, given, outcome.notes)
     by_origin: dict[tuple[str, str, str], list[Input]] = {}
-    placed = {}
+    placed: dict[tuple[str, str, str], Origin] = {}
     for path, document in inputs:
         origin = origins.of(path, document)
         key = origin.commit, origin.machine, origin.environment

@@ -1,77 +1,60 @@
 """A stored result as BenchmarkEntry records."""
 
+import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 
 from asv_adapter.formats import marks, wire
 from asv_adapter.host import run_entries
 from asv_adapter.host.selection import Selection
-from asv_adapter.host.store.measurements import Benchmark, Measurements, PlainRow, expanded
+from asv_adapter.host.store.measurements import Benchmark, Measurements, Table
 from asv_adapter.records import Entry, Measurement, Metric, Result, Status
+
+VALUE = "value"
 
 
 class ResultEntries:
     """One entry per name with the medians of its samples, or else one per sample."""
 
     def __init__(self, result: Result, selection: Selection | None = None, samples: bool = False) -> None:
-        self._samples, self._same_build_as = samples, result.same_build_as
         selected = selection.has_series if selection and selection.patterns else None
-        stored = result.measurements
-        self._hand_written: list[Measurement | PlainRow] = []
-        translated = []
-        for part in stored.parts if isinstance(stored, Measurements) and not samples else stored:
-            if isinstance(part, PlainRow) or _is_hand_written(part):
-                self._hand_written.append(part)
-            else:
-                translated.append(part)
-        reported: list[Entry] = []
-        if translated or result.runs:
-            taken = {measurement.series.name for measurement in expanded(self._hand_written)}
-            reported += run_entries.entries_of(result.runs, translated, taken, selected, samples)
-        if selected:
-            self._hand_written = [m for m in expanded(self._hand_written) if selected(m.series)]
-        elif result.build_failure and not (self._hand_written or reported):
-            reported.append(marks.placeholder("build", Status.FAILED, result.build_failure))
-        self._reported = [_marked(entry, self._same_build_as) for entry in reported]
+        stored: Sequence[Measurement] = result.measurements
+        self._plain: Table | None = None
+        if isinstance(stored, Measurements) and not (
+            samples or selected or result.runs or result.same_build_as
+        ):
+            self._plain, stored = stored.plain, stored.rest
+        hand_written = [measurement for measurement in stored if _is_hand_written(measurement)]
+        translated = [measurement for measurement in stored if not _is_hand_written(measurement)]
+        chosen = (m for m in hand_written if selected is None or selected(m.series))
+        entries = [entry for measurement in chosen for entry in _entries(measurement, samples)]
+        taken = {measurement.series.name for measurement in hand_written}
+        entries += run_entries.entries_of(result.runs, translated, taken, selected, samples)
+        if result.build_failure and not (entries or selected or (self._plain and self._plain.values)):
+            entries.append(marks.placeholder("build", Status.FAILED, result.build_failure))
+        if result.same_build_as:
+            entries = [
+                e._replace(extras={**e.extras, marks.SAME_BUILD_AS: result.same_build_as}) for e in entries
+            ]
+        self._rest = entries
 
     def __iter__(self) -> Iterator[Entry]:
-        for measurement in expanded(self._hand_written):
-            yield from self._entries(measurement)
-        yield from self._reported
+        for measurement in self._plain.measurements() if self._plain else ():
+            yield from _entries(measurement)
+        yield from self._rest
 
     def counts(self) -> tuple[int, int]:
         """How many entries there are, and how many of them are outdated."""
-        total, outdated = len(self._reported), sum(marks.OUTDATED in entry.extras for entry in self._reported)
-        for part in self._hand_written:
-            if isinstance(part, PlainRow):
-                count, example = part.benchmark.size, part.benchmark.cases[0][1]
-            else:
-                count, example = (self._samples and len(part.samples)) or 1, part
-            total += count
-            outdated += count * example.outdated
+        total, outdated = len(self._rest), sum(marks.OUTDATED in entry.extras for entry in self._rest)
+        if self._plain:
+            total += len(self._plain.values)
+            outdated += sum([len(b.blanks) for b in self._plain.benchmarks if b.outdated])
         return total, outdated
 
     def to_binary(self) -> bytes:
         """The bytes that its entries give, without making those where it can be helped."""
-        encoded: list[bytes] = []
-        for part in self._hand_written:
-            if isinstance(part, PlainRow):
-                encoded += map(
-                    operator.call, _stamps(part.benchmark, part.statistics, self._same_build_as), part.numbers
-                )
-            else:
-                encoded += map(wire.encode, self._entries(part))
-        return b"".join([*encoded, *map(wire.encode, self._reported)])
-
-    def _entries(self, measurement: Measurement) -> Iterator[Entry]:
-        number, repeat = measurement.statistics.get("number", 0), measurement.statistics.get("repeat", 1)
-        if self._samples and measurement.samples:
-            for sample in measurement.samples:
-                yield _entry(measurement, _iters(number), sample, self._same_build_as)
-        else:
-            yield _entry(measurement, _iters(number * repeat), measurement.value, self._same_build_as)
+        return b"".join([*(_encoded(self._plain) if self._plain else ()), *map(wire.encode, self._rest)])
 
 
 def entries_of(result: Result, samples: bool = False) -> list[Entry]:
@@ -88,52 +71,57 @@ def _iters(calls: float) -> int:
     return int(calls) if 0 < calls < 1e18 else 0
 
 
-def _entry(measurement: Measurement, iters: int, value: float | None, same_build_as: str | None) -> Entry:
-    series = measurement.series
-    extras: dict[str, float | str] = {marks.UNIT: series.unit}
+def _entries(measurement: Measurement, every_sample: bool = False) -> list[Entry]:
+    series, status, value, samples, _, _, reason, spread, _, _ = measurement
+    extras = _description(measurement)
+    for name, number in spread.items():
+        extras[marks.PREFIX + name] = number
+    if value is None:
+        value = math.nan
+        extras.update(marks.placeholder(series.name, status, reason).extras)
+    values, calls = samples, spread.get("number", 0)
+    if not (every_sample and samples):
+        values, calls = [value], calls * (spread.get("repeat") or 1)
+    if series.quantity == "wall_time":
+        return [Entry(series.name, _iters(calls), 0.0, value, 0.0, extras) for value in values]
+    return [
+        Entry(series.name, _iters(calls), extras=extras, metrics=(Metric(VALUE, value),)) for value in values
+    ]
+
+
+def _description(measurement: Measurement) -> dict[str, float | str]:
+    extras: dict[str, float | str] = {marks.UNIT: measurement.series.unit}
     for name, text in measurement.params:
         extras[f"{marks.PARAM}{name}"] = text
     if measurement.version is not None:
         extras[marks.VERSION] = measurement.version
     if measurement.outdated:
         extras[marks.OUTDATED] = 1.0
-    for name, number in measurement.statistics.items():
-        extras[marks.PREFIX + name] = number
-    if value is None:
-        value = math.nan
-        extras.update(marks.placeholder(series.name, measurement.status, measurement.reason).extras)
-    if series.quantity == "wall_time":
-        return _marked(Entry(series.name, iters, 0.0, value, 0.0, extras), same_build_as)
-    return _marked(Entry(series.name, iters, extras=extras, metrics=(Metric("value", value),)), same_build_as)
+    return extras
 
 
-def _marked(entry: Entry, same_build_as: str | None) -> Entry:
-    return (
-        entry._replace(extras={**entry.extras, marks.SAME_BUILD_AS: same_build_as})
-        if same_build_as
-        else entry
-    )
+def _encoded(table: Table) -> list[bytes]:
+    """Column by column, as if each cell had a value. Those that lack one are then done again."""
+    values, spread = table.values, table.statistics
+    forms = itertools.chain.from_iterable([b.forms or _forms(b) for b in table.benchmarks])
+    numbers, repeats = (spread.get(name) or [None] * len(values) for name in ("number", "repeat"))
+    calls = [(number or 0) * (repeat or 1) for number, repeat in zip(numbers, repeats, strict=True)]
+    iters = map({count: _iters(count) for count in set(calls)}.__getitem__, calls)
+    extras = {marks.PREFIX + name: column for name, column in spread.items()}
+    encoded = wire.encode_columns(forms, iters, [value or 1.0 for value in values], extras)
+    if not all(values) or math.isnan(sum(values, 0.0)):
+        blanks = itertools.chain.from_iterable(map(operator.attrgetter("blanks"), table.benchmarks))
+        for index, (value, blank) in enumerate(zip(values, blanks, strict=True)):
+            if (not value or value != value) and (measurement := table.measurement(index, blank)):
+                encoded[index] = wire.encode(*_entries(measurement))
+    return encoded
 
 
-@lru_cache(maxsize=1 << 12)
-def _stamps(
-    benchmark: Benchmark, statistics: tuple[str, ...], same_build_as: str | None
-) -> list[Callable[[tuple[float, ...]], bytes]]:
-    """For each case, what encodes its numbers. A long history repeats each benchmark many times."""
-    blanks = dict.fromkeys(statistics, wire.BLANK)
-    number, repeat = (
-        statistics.index(name) + 1 if name in statistics else 0 for name in ("number", "repeat")
-    )
-
-    def encoder(measurement: Measurement) -> Callable[[tuple[float, ...]], bytes]:
-        stamp = wire.stamp(_entry(measurement._replace(statistics=blanks), 0, wire.BLANK, same_build_as))
-        timed = measurement.series.quantity == "wall_time"
-
-        def encode(numbers: tuple[float, ...]) -> bytes:
-            iters = number and _iters(numbers[number] * (numbers[repeat] if repeat else 1))
-            # wall_time comes before the extras, and a metric after them.
-            return stamp(iters, numbers if timed else numbers[1:] + numbers[:1])
-
-        return encode
-
-    return [encoder(measurement) for _, measurement in benchmark.cases.values()]
+def _forms(benchmark: Benchmark) -> Sequence[wire.Form]:
+    benchmark.forms = [
+        wire.form(
+            blank.series.name, _description(blank), None if blank.series.quantity == "wall_time" else VALUE
+        )
+        for blank in filter(None, benchmark.blanks)
+    ]
+    return benchmark.forms
