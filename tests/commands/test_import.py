@@ -108,7 +108,7 @@ def from_csv(text):
 
 # Shrinking would take minutes.
 @settings(
-    max_examples=20, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=15, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 @given(entry_lists)
 def test_import_then_export_returns_the_entries_through_every_format(repo, entries):

@@ -100,6 +100,12 @@ def test_a_row_of_the_wrong_shape_is_refused(fault):
         parse_rows({"name": "a", "real_time": 1, **fault})
 
 
+def test_an_ambiguous_date_is_not_guessed():
+    document = google_benchmark.parse('{"context": {"date": "01/02/24 10:00:00"}, "benchmarks": []}')
+    assert document.started_at_ms == 0
+    assert "--date" in document.notes[0]
+
+
 def test_counters_of_a_public_file(shared_data):
     document = recognition.read(shared_data / "gbench" / "scope_plot_missing.json")
     name = "UM_Coherence_GPUToGPU/{}/0/2/min_time:0.100/manual_time_stddev".format

@@ -61,6 +61,14 @@ def test_a_progress_bar_and_stray_bytes_in_a_log_are_passed_over():
     assert entries_of(recognition.parse(b"caf\xe9\n 3/3 [===]" + TEXT.encode())) == RECORDS
 
 
+def test_json_may_stand_among_other_lines():
+    assert (
+        entries_of(recognition.parse(b"Running\n```json\n" + entries.to_json(RECORDS) + b"```\n")) == RECORDS
+    )
+    with pytest.raises(UserError, match="cut short"):
+        recognition.parse(b"Running\n" + entries.to_json(RECORDS)[:-3])
+
+
 def test_a_repeated_name_gives_samples():
     assert [len(samples) for samples in recognition.parse(TEXT.encode() * 3).executions.values()] == [3, 3]
 

@@ -91,7 +91,8 @@ def _entry_text(entry: Entry) -> Iterator[str]:
         field = (
             f"string_value: {_quoted(extra)}" if isinstance(extra, str) else f"double_value: {float(extra)}"
         )
-        yield f"  extras {{\n    key: {_quoted(key)}\n    value {{\n      {field}\n    }}\n  }}\n"
+        key_line = f"    key: {_quoted(key)}\n" if key else ""
+        yield f"  extras {{\n{key_line}    value {{\n      {field}\n    }}\n  }}\n"
     for metric in entry.metrics:
         yield "  metrics {\n"
         if metric.name:

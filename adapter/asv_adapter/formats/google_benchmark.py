@@ -72,6 +72,11 @@ def _keep_shadowing_counters(pairs: list[tuple[str, Any]]) -> Row:
 def _document(context: Row, rows: list[Row]) -> Document:
     started_at_ms = _date_ms(context.get("date"))
     fits = [row["name"] for row in rows if "big_o" in row or "rms" in row]
+    notes = [f"{name} is a complexity fit, not a measurement, and is left out." for name in fits]
+    if "date" in context and not started_at_ms:
+        notes.append(
+            f"its date {context['date']!r:.60} is not in ISO form, and is not used. --date gives one."
+        )
     timed = [row for row in rows if "big_o" not in row and "rms" not in row]
     return Document(
         by_name(
@@ -79,10 +84,10 @@ def _document(context: Row, rows: list[Row]) -> Document:
             for name, row in _samples(timed)
         ),
         native=True,
-        machine=str(context.get("host_name", "")),
-        machine_params={"num_cpu": str(context["num_cpus"])} if "num_cpus" in context else {},
+        machine=str(context.get("host_name") or ""),
+        machine_params={"num_cpu": str(int(context["num_cpus"]))} if "num_cpus" in context else {},
         started_at_ms=started_at_ms,
-        notes=[f"{name} is a complexity fit, not a measurement, and is left out." for name in fits],
+        notes=notes,
     )
 
 

@@ -17,6 +17,7 @@ from asv_adapter.formats.test_results import TEST_RESULTS
 
 TEST_RESULTS_TEXT = re.compile(r"(?:^|[\s,;])entries\s*+:?\s*+[{<]\s*+entry\b")
 GOOGLE_BENCHMARK_TABLE = re.compile(r"Benchmark\s++Time\s++CPU\s++Iterations")
+JSON_START = re.compile(r'^\{\s*+"', re.MULTILINE)
 PARSE_ERRORS = (json_format.Error, text_format.Error, TypeError, ValueError, RecursionError)
 
 
@@ -70,6 +71,10 @@ def _parse_text(text: str) -> Document:
         # Searching it as a log would pass over the damage, and over its commit.
         return _parse_or_refuse(text_format, text, TEST_RESULTS)
     printed, table = console.printed_entries(text), console.table_entries(text)
+    if not (printed or table or is_json) and (start := JSON_START.search(text)):
+        return _parse_text(
+            text[start.start() : max(text.rfind("}"), start.start()) + 1]
+        )  # Pasted, or below a log.
     return Document(marks.executions(printed + table), native=not printed)
 
 
