@@ -68,7 +68,8 @@ def test_a_cluster_with_tls(example, monkeypatch):
 
 def test_shell_completion(example):
     (line,) = blocks("docs/configuration.md", "sh")
-    script = f"{line}COMP_WORDS=(asv-adapter bi); COMP_CWORD=1; _asv_adapter_completion asv-adapter; echo $COMPREPLY"
+    typed = "COMP_WORDS=(asv-adapter bi); COMP_CWORD=1"
+    script = f"{line}{typed}; _asv_adapter_completion asv-adapter; echo $COMPREPLY"
     assert example.run("bash", "-c", script).stdout == "bisect\n"
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.projects import BIN, Project
 from tests.suites import (
+    COSTS,
     calls,
     definitions,
     eventually,
@@ -167,3 +168,13 @@ def test_no_process_outlives_asv(project, ending, learned):
         assert len(processes_in(project)) >= 6
         asv.send_signal(ending)
     eventually(lambda: not processes_in(project), 20)
+
+
+def test_continuous_gives_its_verdict_on_a_time_that_proves_not_to_be_in_seconds(project):
+    body = COSTS.replace("demo.COST * 1e-9", "demo.COST")
+    old, new = history(project, [1e-9, 1000], body)
+    project.adapter("run", old)
+    assert "PERFORMANCE DECREASED" in project.asv("continuous", old, new, code=1).stdout
+    assert [
+        (m.value, m.series.unit) for c in (old, new) for m in [stored(project, c)["Demo.benchmark_cost"]]
+    ] == [(1e-9, "unit"), (1000, "unit")]

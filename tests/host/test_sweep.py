@@ -241,3 +241,17 @@ def test_merges_shallow_clones_and_unknown_revisions(project, tmp_path):
     assert "git fetch --unshallow" in project.adapter("run", "HEAD~1..HEAD", code=2).stderr
     project.adapter("run", "ALL")
     assert costs(project, ["HEAD"]) == [2]
+
+
+def test_failures_from_before_the_names_were_known_end_up_under_them(project):
+    body = COSTS.replace("import demo", "import demo\nassert os.path.exists('ready')").replace(
+        "log(", "1 / demo.COST; log("
+    )
+    broken, good = history(project, [0, 1], body)
+    assert "AssertionError" in project.adapter("run", broken, code=3).stderr
+    project.write({"ready": ""})
+    assert "ZeroDivisionError" in project.adapter("run", broken, code=3).stderr
+    project.adapter("run", good)
+    assert {title: m.status for title, m in stored(project, broken).items()} == dict.fromkeys(
+        values(project, good), "failed"
+    )

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -72,4 +73,12 @@ def environments(conf: Any, name: str | None, python: str | None) -> list[Any]:
             f"No environment is available for {spec or conf.pythons}. Put that Python on PATH, "
             'or change "pythons" or "environment_type" in asv.conf.json.'
         )
+    for env in found:
+        if (version := re.fullmatch(r"(?:pypy)?(\d)\.(\d+).*", env.python)) and tuple(
+            map(int, version.groups())
+        ) < (3, 9):
+            raise UserError(
+                f"asv-adapter measures with Python 3.9 or later, and asv.conf.json asks for {env.python}. "
+                'Change "pythons" there, or choose another with `--python 3.12`.'
+            )
     return found

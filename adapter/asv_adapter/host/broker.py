@@ -32,6 +32,8 @@ from asv_adapter.host.translation import Cell, Slot
 from asv_adapter.records import Execution, Method, MethodRun, Status
 
 Message = dict[str, Any]
+Cells = dict[tuple[str, str], Cell]
+"""By name and quantity, which stay the same when a series turns out not to be in seconds."""
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Visit:
     environment: str | None
     learned: dict[str, MethodRun] = field(default_factory=dict)
     """Executions from discovery, which count as first samples."""
-    rounds: dict[str, list[dict[tuple[str, ...], Cell]]] = field(default_factory=dict)
+    rounds: dict[str, list[Cells]] = field(default_factory=dict)
     asked: Counter[tuple[str, int]] = field(default_factory=Counter)
     unsettled: list[MethodRun] = field(default_factory=list)
     settled: set[str] = field(default_factory=set)
@@ -53,7 +55,7 @@ class Visit:
 class Broker:
     def __init__(self, project: Project, command: str, args: Any, machine: str) -> None:
         self._project, self._args, self._machine = project, args, machine
-        self._store = Store(project)
+        self._command, self._store = command, Store(project)
         self._rounds = Rounds.of(command, args, project.settings.samples)
         self._offer = Offer(project, self._store, command, args, self._rounds)
         self._visits: dict[tuple[Any, ...], Visit] = {}
@@ -112,7 +114,7 @@ class Broker:
             rounds.append(self._execute_round(visit, slot.method))
         return self._reply_for(slot, rounds[turn])
 
-    def _execute_round(self, visit: Visit, method: Method) -> dict[tuple[str, ...], Cell]:
+    def _execute_round(self, visit: Visit, method: Method) -> Cells:
         run = visit.learned.pop(method.id, None)
         executions: tuple[Execution, ...] = run.executions if run else ()
         sampling = self._rounds.sampling
@@ -125,12 +127,12 @@ class Broker:
         if status.is_failure:
             log.warning(f"{method.id} failed: {reason.splitlines()[0]}")
             cells = [cell._replace(samples=(), failed=True, reason=reason) for cell in cells]
-        return {(cell.slot.benchmark, *cell.slot.params): cell for cell in cells}
+        return {cell.slot.series[:2]: cell for cell in cells}
 
-    def _reply_for(self, slot: Slot, cells: dict[tuple[str, ...], Cell]) -> Message:
-        cell = cells.get((slot.benchmark, *slot.params))
+    def _reply_for(self, slot: Slot, cells: Cells) -> Message:
+        cell = cells.get(slot.series[:2])
         wanted = self._rounds.sampling
-        if cell is None:
+        if cell is None or cell.slot.inverse != slot.inverse:
             return {
                 "status": "skipped",
                 "reason": "This commit reports it otherwise; that is stored when the run ends.",
@@ -192,7 +194,11 @@ class Broker:
         if os.getpid() == self._pid and self._visit:
             visit, self._visit = self._visit, None
             visit.runner.close()
-            self._settle(visit)
+            # `asv continuous` reads its files again at the end, and expects them as it left them.
+            if self._command != "Continuous":
+                self._settle(visit)
+                if self._rounds.count == 1:
+                    self._visits = {key: other for key, other in self._visits.items() if other is not visit}
 
     def _settle(self, visit: Visit) -> None:
         runs, visit.unsettled = visit.unsettled, []
@@ -227,5 +233,7 @@ class Broker:
         if not self._busy.acquire(blocking=False):
             return  # Interrupted while measuring. The wardens end the workers once we have gone.
         self.leave_build()
+        for visit in self._visits.values():
+            self._settle(visit)
         self._store.load_definitions()
         self._store.refresh()

@@ -24,6 +24,7 @@ class Progress:
 
     def __init__(self, total: int) -> None:
         self.tally: Counter[str] = Counter()
+        self._reasons: set[str] = set()
         self._bar = tqdm(total=total, unit="commit", file=sys.stderr, disable=None, leave=False)
 
     def __enter__(self) -> Self:
@@ -55,7 +56,11 @@ class Progress:
             kind, state = "stored", "already stored"
         self.tally[kind] += 1
         position = f"[{self.tally['visited']}/{self._bar.total}] " if self._bar.disable else ""
-        details = [report.indented(unbuilt)] if unbuilt else self._problems(visited, measurements)
+        details = (
+            [report.indented(self._briefly_if_told(unbuilt))]
+            if unbuilt
+            else self._problems(visited, measurements)
+        )
         self.tell("\n".join([f"{position}{short(visited.commit)}  {state}  ({remark})", *details]))
 
     def _problems(self, visited: Visited, measurements: Sequence[Measurement]) -> Iterator[str]:
@@ -72,7 +77,12 @@ class Progress:
                 outcomes.setdefault((found.status, found.reason), []).append(found.series.title)
         for (status, reason), names in outcomes.items():
             self.tally["failed"] += len(names) * status.is_failure
-            yield report.problem(status, names, reason)
+            yield report.problem(status, names, self._briefly_if_told(reason))
+
+    def _briefly_if_told(self, reason: str) -> str:
+        told = reason in self._reasons
+        self._reasons.add(reason)
+        return reason.partition("\n")[0] if told else reason
 
     @property
     def exit_code(self) -> Exit:

@@ -22,7 +22,7 @@ from asv_adapter.host.sources.source import Sampling
 from asv_adapter.host.store import layout
 from asv_adapter.host.store.result import StoredResult
 from asv_adapter.host.store.writing import Store
-from asv_adapter.records import Execution, Measurement, Method, MethodRun, Origin
+from asv_adapter.records import Execution, Measurement, Method, MethodRun, Origin, Series
 
 
 def to_stderr(message: str) -> None:
@@ -61,6 +61,7 @@ class Session:
         self._runners: dict[tuple[str, str], Runner | BuildError] = {}
         self._results: dict[tuple[str, str], StoredResult] = {}
         self._unsaved: dict[Path, StoredResult] = {}
+        self._sampled: dict[tuple[str, str, str], Series] = {}
         self._told: set[str] = set()
 
     @classmethod
@@ -202,7 +203,9 @@ class Session:
                     found = cell.measurement
                     if self.selection.has_series(found.series):
                         single = (statistics.median(found.samples),) if found.samples else ()
-                        measurements.append(found._replace(samples=single))
+                        # A time may lose its unit halfway, and must stay the same series to the caller.
+                        series = self._sampled.setdefault(found.series[:3], found.series)
+                        measurements.append(found._replace(series=series, samples=single))
         self.end_workers()
         self.save()
         return measurements

@@ -52,6 +52,9 @@ class StoredResult:
         self.header, records = sidecar.read(sidecar.path_for(path)) if data else (sidecar.Header(), [])
         self._records = {_key(r.run.method): r for r in records if r.stands(self._rows.get, rewritten)}
         self._changed: set[Key] = {key for key, record in self._records.items() if self._lost_cells(record)}
+        methods = (record.run.method for record in self._records.values())
+        # What stood in for a suite that did not load goes, once it does.
+        self._unloaded = {m.suite: _key(m) for m in methods if not m.version and m.kind is Kind.NATIVE}
         self.vacated: set[tuple[str, str]] = set()
         """The benchmark and the label of each series that has moved away."""
 
@@ -104,6 +107,9 @@ class StoredResult:
 
     def add(self, run: MethodRun, append: bool = False, setup: str = "") -> None:
         """Replace what is stored for the method, or add to it. No other method's values change."""
+        if run.method.version and (stand_in := self._unloaded.pop(run.method.suite, None)):
+            for note in self._records.pop(stand_in).notes:
+                self._rows.pop(note.benchmark, None)
         earlier = self.run_of(run.method) if append else None
         if earlier:
             # An old failure gives way to the new outcome; old values never do.

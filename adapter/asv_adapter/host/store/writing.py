@@ -133,9 +133,10 @@ class Store:
         definition.update(current)
         if not translation.is_placeholder(slot.series):
             stand_in = translation.placeholder(slot.method, known)
-            self._definitions_changed |= definitions.remove(
-                self.definitions, stand_in.benchmark, stand_in.params[0]
-            )
+            if definitions.remove(self.definitions, stand_in.benchmark, stand_in.params[0]):
+                # Failures at other commits now have real series to show under.
+                self._definitions_changed = True
+                (self.folder / TRANSLATION_STAMP).unlink(missing_ok=True)
 
     def refresh(self) -> None:
         """After a change of unit, direction or the like, move the stored history along."""
