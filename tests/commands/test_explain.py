@@ -25,9 +25,9 @@ def parse():
     return Parser(), Checker()
 """
 MODEL = """
-import tensorflow.compat.v1 as tf
+SECONDS = {seconds}
 
-def build():
+def build(tf):
     x = tf.Variable(tf.random.normal([250, 250]))
     y = tf.reduce_sum(tf.exp(x), name="steady")
     return y + tf.reduce_sum({extra})
@@ -46,18 +46,22 @@ class Suite(asv_adapter.Benchmark):
     def benchmark_broken(self):
         raise ValueError("planted failure")
 """
+# Every sample is a fresh process, and thirty imports of TensorFlow take minutes. So the search gets a
+# stated time, and only the profiled executions import TensorFlow and run the graph.
 TENSORFLOW_SUITE = """
-import tensorflow.compat.v1 as tf
+import sys
+import asv_adapter
 import demo.model
 
-ONE_THREAD = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
-
-class Model(tf.test.Benchmark):
+class Model(asv_adapter.Benchmark):
     def benchmark_model(self):
-        with tf.Graph().as_default(), tf.Session(config=ONE_THREAD) as session:
-            output = demo.model.build()
+        if "cProfile" not in sys.modules:
+            return self.report_benchmark(name="forward", wall_time=demo.model.SECONDS)
+        import tensorflow.compat.v1 as tf
+        with tf.Graph().as_default(), tf.Session() as session:
+            output = demo.model.build(tf)
             session.run(tf.global_variables_initializer())
-            self.run_op_benchmark(session, output, min_iters=9, name="forward")
+            self.run_op_benchmark(session, output, name="forward")
 """
 HAND_WRITTEN = """
 import demo.core
@@ -89,7 +93,7 @@ def history(tmp_path_factory):
             "pyproject.toml": PYPROJECT,
             "demo/__init__.py": "",
             "demo/core.py": CORE.format(checks=10),
-            "demo/model.py": MODEL.format(extra="x[0]"),
+            "demo/model.py": MODEL.format(seconds=1e-7, extra="x[0]"),
             "perf/parse_benchmark.py": PYTHON_SUITE,
             "perf/model_benchmark.py": TENSORFLOW_SUITE,
         }
@@ -97,7 +101,9 @@ def history(tmp_path_factory):
     parent = project.commit({"NEWS": "Nothing."})
     # The new first line moves every function in the file.
     slow_function = project.commit({"demo/core.py": "import os\n" + CORE.format(checks=1_000_000)})
-    slow_op = project.commit({"demo/model.py": MODEL.format(extra='tf.linalg.svd(x, name="planted")[1]')})
+    slow_op = project.commit(
+        {"demo/model.py": MODEL.format(seconds=2e-7, extra='tf.linalg.svd(x, name="planted")[1]')}
+    )
     project.adapter("init", "perf/parse_benchmark.py")
     # The measured environment borrows TensorFlow from this one.
     borrowed = {"PYTHONPATH": sysconfig.get_path("purelib")}

@@ -1,8 +1,6 @@
 """The guest's traces of `run_op_benchmark`, with real Sessions."""
 
 import pstats
-import subprocess
-import sys
 
 import numpy
 import pytest
@@ -50,20 +48,3 @@ def test_each_call_is_traced_with_its_own_shapes_and_no_extra_step(base, tmp_pat
     assert not [function for function in stats if "asv_adapter" in function[0] or "report_b" in function[2]]
     assert "inspect.getsourcefile" not in recording.functions
     assert recording.functions["tensorflow.python.client.session.BaseSession.run"].calls == 27 + 2
-
-
-def test_a_method_that_imports_tensorflow_itself_is_traced(tmp_path):
-    script = """
-import asv_adapter
-from asv_adapter.guest.profiling import run_profiled
-
-class Suite(asv_adapter.Benchmark):
-    def benchmark_late(self):
-        import tensorflow.compat.v1 as tf
-        with tf.Graph().as_default(), tf.Session() as session:
-            self.run_op_benchmark(session, tf.exp(tf.random.normal([9]), name="power"))
-
-run_profiled(Suite().benchmark_late, ".")
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert read_recording(tmp_path).profile().nodes["power"].cost(-1).runs == 1
