@@ -66,8 +66,8 @@ def compare() -> Iterator[Ratio]:
                 found = json.loads(done.stdout)
                 ours += [commit for one in found["culprits"] for commit in one["commits"]] != truth
                 executions += [found["executions"]] * (kind == "step")
-                blamed = re.findall(r"found: (\w{8})", project.asv("find", span, f"track_{kind}").stdout)
-                theirs += blamed != [commit[:8] for commit in truth]
+                [blamed] = re.findall(r"found: (\w{8})", project.asv("find", span, f"track_{kind}").stdout)
+                theirs += [blamed] != [commit[:8] for commit in truth]
         trials = sum(TRIALS.values())
         yield Ratio("bisect, wrong answers against trials", ours, trials, 0.05, "trials")
         yield Ratio("asv find, wrong answers against trials", theirs, trials, unit="trials")

@@ -187,7 +187,9 @@ class Bisector:
         self._open.append(commits[1:])
         step = self._known_step(commits, series, ends) or self._search(commits, series, ends)
         if isinstance(step, Step):
-            ends, duel, more = self._weigh_remainder(series, ends, step.duel, floor)
+            duel, more = step.duel, False
+            if step.high - step.low < len(commits) - 1:
+                ends, duel, more = self._weigh_remainder(series, ends, duel, floor)
             parts = [commits[: step.low + 1], commits[step.high :]] if more else []
             self._open[-1:] = [part[1:] for part in reversed(parts)]
             if duel.size >= floor or not more:
