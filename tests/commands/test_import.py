@@ -218,6 +218,26 @@ def test_exported_hand_written_results_join_their_own_benchmarks(repo):
     assert [(m.params, m.samples) for m in result.measurements if m.samples] == [((("n", "2"),), [1, 3])]
 
 
+def test_csv_gives_no_unit_to_a_number_that_the_config_rescales(repo):
+    repo.project.configure({"overrides": [{"match": "slow", "unit": "ms"}]})
+    repo(
+        "import",
+        repo.file(Entry("fast", wall_time=2), Entry("slow", wall_time=5)),
+        "--commit",
+        "HEAD",
+        *PLACE,
+    )
+    rows = csv.DictReader(io.StringIO(repo("export", "--format", "csv").stdout))
+    assert [(row["value"], row["unit"]) for row in rows] == [("2.0", "seconds"), ("5.0", "")]
+
+
+def test_an_imported_entry_stays_one_entry_without_its_sidecar(repo):
+    entry = Entry("A.a", cpu_time=1.0, wall_time=2.0, throughput=4.0)
+    repo("import", repo.file(entry), "--commit", "HEAD", *PLACE)
+    next(repo.project.results_dir.rglob("*.adapter")).unlink()
+    assert repo.exported() == [entry]
+
+
 def test_every_public_google_benchmark_file(repo, shared_data):
     paths = sorted((shared_data / "gbench").rglob("*.json"))
     assert len(paths) == 13

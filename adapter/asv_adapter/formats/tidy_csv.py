@@ -42,7 +42,13 @@ def _rows(result: Result, entries: Sequence[Entry]) -> Iterator[Sequence[Cell]]:
     origin = result.origin
     date = (EPOCH + timedelta(milliseconds=origin.date_ms)).isoformat(timespec="seconds")
     place = [_cell(text) for text in (origin.commit, date, origin.machine, origin.environment)]
-    units = {measurement.series[:2]: measurement.series.unit for measurement in result.measurements}
+    # A series that the config rescales has another unit than its entries, which are as reported.
+    units: dict[tuple[object, ...], str] = {
+        (*measurement.series[:2], value): measurement.series.unit
+        for measurement in result.measurements
+        if not measurement.params
+        for value in (measurement.value, *measurement.samples)
+    }
     totals = Counter(entry.name for entry in entries)
     seen: Counter[str] = Counter()
     for entry in entries:
@@ -59,7 +65,7 @@ def _rows(result: Result, entries: Sequence[Entry]) -> Iterator[Sequence[Cell]]:
             *[_cell(extras.get(marks.PREFIX + key)) for key in MARKS],
         ]
         for quantity, value, low, high in _values(entry) or [("", "", None, None)]:
-            unit = extras.get(marks.UNIT) or units.get((entry.name, quantity), "")
+            unit = extras.get(marks.UNIT) or units.get((entry.name, quantity, value), "")
             number, text = (None, value) if isinstance(value, str) else (value, None)
             cells = (quantity, number if status == "ok" else None, text, unit, low, high)
             yield [*place, _cell(entry.name), sample, *map(_cell, cells), *shared]

@@ -25,8 +25,13 @@ class ResultEntries:
             samples or selected or result.runs or result.same_build_as
         ):
             self._plain, stored = stored.plain, stored.rest
-        hand_written = [measurement for measurement in stored if _is_hand_written(measurement)]
-        translated = [measurement for measurement in stored if not _is_hand_written(measurement)]
+        # Without its sidecar, an imported wall_time looks hand-written but for its other quantities.
+        rebuilt = {m.series.name for m in stored if not (m.in_runs or _is_hand_written(m))}
+        hand_written: list[Measurement] = []
+        translated: list[Measurement] = []
+        for measurement in stored:
+            own = _is_hand_written(measurement) and measurement.series.name not in rebuilt
+            (hand_written if own else translated).append(measurement)
         chosen = (m for m in hand_written if selected is None or selected(m.series))
         entries = [entry for measurement in chosen for entry in _entries(measurement, samples)]
         taken = {measurement.series.name for measurement in hand_written}
