@@ -3,8 +3,31 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from asv_adapter.analysis.comparison import Verdict
 from asv_adapter.records import Series
+
+FEWEST_TO_SCREEN = 100
+SCREEN_SIGMAS = 4.2
+
+
+def is_plainly_flat(values: Sequence[float]) -> bool:
+    """Whether no stretch of a long history stands out from the noise, so step detection can be spared.
+
+    asv charges 4 ln(n) mean deviations for a step, which takes a stretch over six standard errors
+    out. Trying only lengths that double can make such a stretch look up to 1.4 times fainter.
+    """
+    if len(values) < FEWEST_TO_SCREEN:
+        return False
+    noise = 1.05 * np.median(np.abs(np.diff(values)))  # The standard deviation, were it normal.
+    sums = np.concatenate([[0], np.cumsum(np.subtract(values, np.mean(values)))])
+    lengths = (2**power for power in range(len(values).bit_length() - 1))
+    # A stretch pulls the overall mean towards itself, hence the last factor.
+    return all(
+        np.abs(sums[n:] - sums[:-n]).max() <= SCREEN_SIGMAS * noise * (n * (1 - n / len(values))) ** 0.5
+        for n in lengths
+    )
 
 
 class HistoryStep(NamedTuple):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from asv import step_detect
 
 from asv_adapter.analysis.comparison import Verdict, verdict_on_change
-from asv_adapter.analysis.history import HistoryStep
+from asv_adapter.analysis.history import HistoryStep, is_plainly_flat
 from asv_adapter.errors import UserError
 from asv_adapter.host.history import StoredHistory
 from asv_adapter.host.project import Project
@@ -157,7 +157,7 @@ def _detect_all(curves: Sequence[Curve]) -> list[list[Jump]]:
 
 def _detect(curve: Curve) -> list[Jump]:
     known = [value for value in curve.values if value is not None]
-    if not known or not _is_beyond(min(known), max(known), curve.threshold):
+    if not known or not _is_beyond(min(known), max(known), curve.threshold) or is_plainly_flat(known):
         return []
 
     def as_cost(value: float) -> float:
