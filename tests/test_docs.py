@@ -34,7 +34,7 @@ def example(tmp_path_factory):
 
 def test_the_readme_leads_to_the_commit_its_cause_and_an_export(example):
     assert example.commits[2][:10] in example.printed
-    assert "sleep" in example.printed
+    assert "tokenize" in example.printed
     (entry,) = api.read_entries(example.root / "out.pb")
     assert (entry.name, entry.iters) == ("Parsing.benchmark_parse", 5)
     assert (example.root / ".asv/html/index.html").is_file()
@@ -91,3 +91,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+@pytest.mark.needs("actionlint")
+def test_the_pull_request_recipe_passes_actionlint(project):
+    (workflow,) = blocks("docs/bisection.md", "yaml")
+    assert project.run("actionlint", "-", input=workflow).stdout == ""

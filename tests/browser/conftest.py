@@ -36,6 +36,8 @@ def history(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def node_modules():
+    if not shutil.which("npm"):
+        pytest.skip("npm is not installed")
     wanted = PACKAGES.read_bytes()
     folder = Path(tempfile.gettempdir(), f"asv-adapter-npm-{hashlib.sha256(wanted).hexdigest()[:12]}")
     with FileLock(folder.with_suffix(".lock")):
@@ -51,7 +53,8 @@ def node_modules():
 @pytest.fixture(scope="module")
 def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert path, "The browser tests need Chromium on PATH."
+    if not path:
+        pytest.skip("Chromium is not installed")
     # Routes cover the pages' requests; this covers the browser's own.
     no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:

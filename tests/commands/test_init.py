@@ -150,3 +150,10 @@ def test_editing_a_config_changes_one_value_and_no_comment(before, key, value, t
     assert text.text.count('", }') >= len(lines)
     text.set((key,), value)
     assert json5.loads(text.text) == {**before, key: value, "list": {"of": [1, value]}}
+
+
+def test_a_repository_with_only_asv_benchmarks_needs_no_suite(project):
+    project.commit({"benchmarks/own.py": "def track_own(): return 3"})
+    project.adapter("init", "--python", "same")
+    project.adapter("run")
+    assert values(project) == {"own.track_own": 3}

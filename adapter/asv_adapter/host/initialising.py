@@ -22,6 +22,7 @@ from asv_adapter.host.scanning import scan
 
 SuiteEntry = str | dict[str, str]
 
+ASV_BENCHMARK = re.compile(rb"def (time|timeraw|track|mem|peakmem)_")
 GENERATED_MARK = '"""Written by `asv-adapter init`.'
 GENERATED_TEXT = f'''{GENERATED_MARK} Offers the suites in asv.conf.json to asv."""
 
@@ -66,7 +67,7 @@ class Initialiser:
             else cmake.Commands({}, [])
         )
         suites += native.suites
-        if self._is_new and not suites:
+        if self._is_new and not suites and not self._has_asv_benchmarks():
             raise UserError(
                 f"Found no Benchmark class and no Google Benchmark target in {self.root}. "
                 "Name the suites: `asv-adapter init FILE...`."
@@ -129,25 +130,33 @@ class Initialiser:
         files = (self.root / name for name in names.split("\0") if name)
         return [file for file in files if file.is_file() and b"def benchmark" in file.read_bytes()]
 
+    def _has_asv_benchmarks(self) -> bool:
+        return any(ASV_BENCHMARK.search(file.read_bytes()) for file in self._modules())
+
+    def _modules(self) -> list[Path]:
+        files = (self.root / "benchmarks").glob("*.py")
+        return [file for file in files if file.name not in ("__init__.py", GENERATED_MODULE)]
+
+    def _may_use_benchmarks_folder(self) -> bool:
+        """asv imports every module in its folder, which only its own benchmarks are written for."""
+        holds_a_suite = any(file.resolve() in self._modules() for file in self._files)
+        return not self._modules() or (self._has_asv_benchmarks() and not holds_a_suite)
+
     def _new_text(self) -> str:
         needed, unknown = requirements.suite_requirements(self._top, self._files)
         self._mention_requirements(unknown)
-        # asv imports every module in its folder, so it cannot share one with other Python files.
-        taken = (
-            any((self.root / "benchmarks").glob("*.py"))
-            and not (self.root / "benchmarks" / GENERATED_MODULE).exists()
-        )
         self.conf = {
             "version": 1,
             "project": requirements.project_name(self._top),
             "repo": Path(os.path.relpath(self._top, self.root)).as_posix(),
             "branches": [Git(self._top).branch()],
             "matrix": {"req": dict.fromkeys(needed, "")},
-            "benchmark_dir": "asv_benchmarks" if taken else "benchmarks",
+            "benchmark_dir": "benchmarks" if self._may_use_benchmarks_folder() else "asv_benchmarks",
             **{f"{name}_dir": f".asv/{name}" for name in ("env", "results", "html")},
-            # No suite is imported in asv's processes, so forking them is safe, and 40 times quicker.
-            **({"launch_method": "forkserver"} if os.name == "posix" else {}),
         }
+        # Forking asv's processes is 40 times quicker, and safe while they import none of the user's code.
+        if os.name == "posix" and not (self._has_asv_benchmarks() and self._may_use_benchmarks_folder()):
+            self.conf["launch_method"] = "forkserver"
         text = ConfigText("{\n}\n")
         for key, value in self.conf.items():
             text.set((key,), value)
