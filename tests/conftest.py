@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,13 @@ def pytest_runtest_makereport(item):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def google_benchmark_library():
+    probe = "command -v cmake && echo '#include <benchmark/benchmark.h>' | g++ -E -x c++ -"
+    if subprocess.run(["sh", "-c", probe], capture_output=True).returncode:
+        pytest.skip("g++, CMake or Google Benchmark is not installed")
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ BENCHMARK_MAIN();
 
 
 @pytest.fixture(scope="module")
-def real_output(tmp_path_factory):
+def real_output(tmp_path_factory, google_benchmark_library):
     binary = tmp_path_factory.mktemp("gbench") / "bm"
     compile_it = ["g++", "-x", "c++", "-", "-o", binary, "-lbenchmark", "-lpthread"]
     subprocess.run(compile_it, input=SOURCE, text=True, check=True)

@@ -61,11 +61,11 @@ def command(
     if across_machines and not stored:
         raise UserError("--across-machines needs --stored: otherwise both commits are measured here.")
     from asv_adapter.analysis.comparison import MAX_ROUNDS
-    from asv_adapter.host import ancestry, comparing
-    from asv_adapter.host.history import StoredHistory
-    from asv_adapter.host.project import Project
-    from asv_adapter.host.selection import Selection
-    from asv_adapter.host.session import Session
+    from asv_adapter.host.changes import ancestry, comparing
+    from asv_adapter.host.changes.history import StoredHistory
+    from asv_adapter.host.measuring.session import Session
+    from asv_adapter.host.projects.project import Project
+    from asv_adapter.host.series.selection import Selection
     from asv_adapter.report.comparison import FORMATS
 
     project = Project.load(config)

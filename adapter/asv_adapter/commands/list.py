@@ -15,9 +15,9 @@ def command(patterns: tuple[re.Pattern[str], ...], config: Path | None) -> Exit:
 
     It imports no suite. A method's series are known once it has run.
     """
-    from asv_adapter.host.listing import listed_methods
-    from asv_adapter.host.project import Project
-    from asv_adapter.host.selection import Selection
+    from asv_adapter.host.measuring.listing import listed_methods
+    from asv_adapter.host.projects.project import Project
+    from asv_adapter.host.series.selection import Selection
     from asv_adapter.report import run as report
 
     selection = Selection(patterns)

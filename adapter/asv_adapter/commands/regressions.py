@@ -31,10 +31,10 @@ def command(
     Measures nothing. Exits 1 if a regression still stands.
     """
     from asv_adapter.analysis.comparison import Verdict
-    from asv_adapter.host.history import StoredHistory
-    from asv_adapter.host.project import Project
-    from asv_adapter.host.regressions import find_steps
-    from asv_adapter.host.selection import Selection
+    from asv_adapter.host.changes.history import StoredHistory
+    from asv_adapter.host.changes.regressions import find_steps
+    from asv_adapter.host.projects.project import Project
+    from asv_adapter.host.series.selection import Selection
     from asv_adapter.report.regressions import FORMATS
 
     steps = find_steps(StoredHistory(Project.load(config), Selection(patterns), machine, environment))

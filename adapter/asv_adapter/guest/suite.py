@@ -129,8 +129,8 @@ def _variable_of(cls: type) -> str | None:
     """The name under which its module holds the class. Classes from one factory differ only in that."""
     variables: dict[str, Any] = getattr(sys.modules.get(cls.__module__), "__dict__", {})
     if variables.get(cls.__name__) is cls:
-        return cls.__name__
-    return next((name for name, value in variables.items() if value is cls), None)
+        return str(cls.__name__)
+    return next((str(name) for name, value in variables.items() if value is cls), None)
 
 
 def _case_of(cls: type, name: str) -> tuple[str, str, tuple[Any, ...]]:

@@ -13,11 +13,11 @@ from asv.console import log
 
 import asv_adapter.guest
 import asv_adapter.host.builds.environment
-import asv_adapter.host.site
+import asv_adapter.host.site.publisher
 from asv_adapter.errors import Exit, UserError
-from asv_adapter.host import asv_setup
-from asv_adapter.host.broker import Broker
-from asv_adapter.host.project import Project
+from asv_adapter.host.projects.project import Project
+from asv_adapter.host.stock import asv_setup
+from asv_adapter.host.stock.broker import Broker
 from asv_adapter.host.store import layout
 from asv_adapter.host.store.writing import Store
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import asv_adapter
+from tests.pythons import find_python
 
 SOURCE = Path(asv_adapter.__file__).parents[1]
 SUITE = """
@@ -43,14 +43,9 @@ asv_adapter.main()
 ALL = ["First.range.eager", "Second.benchmark1", "Second.benchmarkFoo"]
 
 
-def oldest_python():
-    found = sorted(Path.home().glob(".pyenv/versions/3.9.*/bin/python"))
-    return found[-1] if found else shutil.which("python3.9") or sys.executable
-
-
 def run(tmp_path, source, *arguments, python=None, **environ):
     (tmp_path / "suite.py").write_text(source)
-    argv = [*([python] if python else [oldest_python(), "-S"]), "suite.py", *arguments]
+    argv = [*([python] if python else [find_python("3.9"), "-S"]), "suite.py", *arguments]
     environ = {**os.environ, "PYTHONPATH": str(SOURCE), **environ}
     return subprocess.run(argv, cwd=tmp_path, env=environ, capture_output=True, text=True, timeout=300)
 

@@ -37,6 +37,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.needs("cmake", "g++")
 def test_builds_are_incremental_and_each_commit_keeps_its_own(project):
     one = project.commit(SOURCES)
     three = project.commit({"n.h": "#define N 3"})
@@ -68,6 +69,7 @@ def test_builds_are_incremental_and_each_commit_keeps_its_own(project):
     assert value(project.commit({"n.h": "#define N 6"})) == "12"
 
 
+@pytest.mark.needs("cc")
 def test_a_makefile_beside_a_python_package(project):
     makefile = "out/bm: main.c core.c\n\tmkdir -p out && cc -o $@ $^\n"
     files = {**SOURCES, "Makefile": makefile, "pyproject.toml": PYPROJECT, "demo.py": "X = 4"}
@@ -115,7 +117,8 @@ def documented(number):
     return re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "native.md").read_text(), re.DOTALL)[number]
 
 
-def test_the_documented_example_builds_and_parses_the_right_values(project):
+@pytest.mark.needs("protoc")
+def test_the_documented_example_builds_and_parses_the_right_values(project, google_benchmark_library):
     shutil.copytree(ROOT / "examples" / "cpp", project.root, dirs_exist_ok=True)
     project.commit()
     assert "BM_ParseExample_DenseFloat/1/10/1" in project.run("sh", "-ec", documented(0)).stdout

@@ -30,7 +30,7 @@ SLOW = 3
 
 
 @pytest.fixture(scope="module")
-def history(tmp_path_factory):
+def history(tmp_path_factory, google_benchmark_library):
     project = Project(tmp_path_factory.mktemp("cpp"))
     project.write({"CMakeLists.txt": CMAKE, "bm.cc": BENCHMARKS})
     costs = [0.002] * SLOW + [0.003] * 3

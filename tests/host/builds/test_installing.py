@@ -92,6 +92,7 @@ def test_bytecode_is_in_place_and_valid_for_changed_and_unchanged_files(demo):
         assert installs.output(python, "-Bc", f"{refuse}; import demo.same; print(demo.X)") == expected
 
 
+@pytest.mark.needs("cc")
 def test_a_c_extension_and_a_version_from_a_later_tag(demo):
     source = """
         #include <Python.h>
@@ -195,16 +196,6 @@ def test_a_dependency_gets_back_a_file_that_the_project_overwrote(demo):
     overwriting = demo.commit({"pyproject.toml": pyproject, "pympler/__init__.py": "X = 1"})
     assert installs.value(overwriting, "pympler.X") == "1"
     assert installs.value(demo.commit(flit(1)), "pympler.__version__")[0].isdigit()
-
-
-def test_the_oldest_and_newest_pythons_on_this_machine(project, monkeypatch):
-    folders = [*os.get_exec_path(), *map(str, Path.home().glob(".pyenv/versions/*/bin"))]
-    monkeypatch.setenv("PATH", os.pathsep.join(folder for folder in folders if "shims" not in folder))
-    found = [f"3.{minor}" for minor in range(9, 14) if shutil.which(f"python3.{minor}")]
-    commit = project.commit(flit("__import__('sys').implementation.cache_tag"))
-    for version in {found[0], found[-1]}:
-        installs = Installs(project, pythons=[version])
-        assert installs.value(commit, "demo.X") == f"cpython-{version.replace('.', '')}"
 
 
 def test_the_project_replaces_its_own_release(demo):

@@ -78,7 +78,7 @@ def test_without_the_option_dask_is_not_imported(project):
         project, {"a_benchmark.py": suite("class A(asv_adapter.Benchmark):\n    def benchmark(self): pass")}
     )
     imported = project.run(sys.executable, "-X", "importtime", BIN / "asv-adapter", "run").stderr
-    assert "asv_adapter.host.sweep" in imported
+    assert "asv_adapter.host.measuring.sweep" in imported
     assert " dask" not in imported
     assert " distributed" not in imported
 

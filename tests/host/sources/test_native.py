@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from asv_adapter.errors import UserError
 from asv_adapter.host.builds.build import Build
-from asv_adapter.host.settings import Suite
+from asv_adapter.host.projects.settings import Suite
 from asv_adapter.host.sources.google_benchmark import BATCH
 from asv_adapter.host.sources.native import NativeSource
 from asv_adapter.host.sources.source import Sampling
@@ -63,7 +63,7 @@ SUFFIX = "/iterations:2/manual_time"
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, google_benchmark_library):
     folder = tmp_path_factory.mktemp("native")
     (folder / "bm.cc").write_text(SOURCE)
     subprocess.run(

@@ -16,15 +16,15 @@ from typing import Any, NamedTuple
 import filelock
 
 from asv_adapter.errors import BuildError, UserError
-from asv_adapter.host import naming
 from asv_adapter.host.builds.build import Build
-from asv_adapter.host.catalog import Known, Listed
 from asv_adapter.host.cluster import shipping
-from asv_adapter.host.project import Project
+from asv_adapter.host.measuring.sweep import Sweep, Visited
+from asv_adapter.host.projects.project import Project
+from asv_adapter.host.series import naming
+from asv_adapter.host.series.catalog import Known, Listed
+from asv_adapter.host.series.translation import Definition
 from asv_adapter.host.sources import guarded
 from asv_adapter.host.store.sidecar import Header
-from asv_adapter.host.sweep import Sweep, Visited
-from asv_adapter.host.translation import Definition
 from asv_adapter.records import Origin
 
 ABANDONED_AFTER_S = 7 * 24 * 3600
@@ -67,7 +67,7 @@ def _host_name() -> str:
 
 
 def describe_host() -> Host:
-    from asv_adapter.host import asv_setup
+    from asv_adapter.host.stock import asv_setup
 
     version = importlib.metadata.version("asv-adapter")
     return Host(
@@ -125,7 +125,7 @@ def main() -> None:
 
 
 def _answer(job: Job) -> Answer:
-    from asv_adapter.host.session import Session, origin_in
+    from asv_adapter.host.measuring.session import Session, origin_in
 
     workspace = _workspace(job)
     if job.parcel:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asv_adapter.errors import UserError
-from asv_adapter.host.git import Git
-from asv_adapter.host.project import CONFIG_NAMES, Project
+from asv_adapter.host.projects.git import Git
+from asv_adapter.host.projects.project import CONFIG_NAMES, Project
 
 MAX_PARCEL_BYTES = 2**31
 

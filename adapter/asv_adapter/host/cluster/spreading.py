@@ -17,16 +17,16 @@ from asv_adapter.files import write_atomically
 from asv_adapter.host.cluster import shipping
 from asv_adapter.host.cluster.hosts import Hosts
 from asv_adapter.host.cluster.remote import Answer, Job
-from asv_adapter.host.needs import Needs
-from asv_adapter.host.progress import Progress
-from asv_adapter.host.project import Project
-from asv_adapter.host.runner import is_catalogued
-from asv_adapter.host.running import Plan
-from asv_adapter.host.selection import Selection
+from asv_adapter.host.measuring.needs import Needs
+from asv_adapter.host.measuring.progress import Progress
+from asv_adapter.host.measuring.runner import is_catalogued
+from asv_adapter.host.measuring.running import Plan
+from asv_adapter.host.measuring.sweep import Visited
+from asv_adapter.host.projects.project import Project
+from asv_adapter.host.series.selection import Selection
 from asv_adapter.host.store import layout
 from asv_adapter.host.store.result import StoredResult
 from asv_adapter.host.store.writing import Store
-from asv_adapter.host.sweep import Visited
 from asv_adapter.records import Method, Origin
 from asv_adapter.report import run as report
 from asv_adapter.report.cells import counted

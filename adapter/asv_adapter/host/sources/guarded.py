@@ -10,7 +10,7 @@ from typing import Any
 
 import asv_adapter.guest
 from asv_adapter.host.builds.build import Build
-from asv_adapter.host.settings import Suite
+from asv_adapter.host.projects.settings import Suite
 
 BOOT = str(Path(asv_adapter.guest.__file__).with_name("boot.py"))
 MAX_OUTPUT_BYTES = 64 * 2**20

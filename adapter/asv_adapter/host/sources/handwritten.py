@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from asv_adapter.host.builds.build import Build
-from asv_adapter.host.settings import Suite
+from asv_adapter.host.projects.settings import Suite
+from asv_adapter.host.series.translation import Definition, handwritten_id
 from asv_adapter.host.sources.source import Listing, Sampling
 from asv_adapter.host.sources.worker import Worker, WorkerError
-from asv_adapter.host.translation import Definition, handwritten_id
 from asv_adapter.records import Execution, Kind, Method, MethodRun, Status
 
 # Timings are cheap once a `time_` benchmark has warmed up, so one observation takes a few.

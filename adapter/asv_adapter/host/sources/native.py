@@ -9,7 +9,7 @@ from pathlib import Path
 from asv_adapter.errors import UserError
 from asv_adapter.formats.document import FormatError, read_limited
 from asv_adapter.host.builds.build import Build
-from asv_adapter.host.settings import Suite
+from asv_adapter.host.projects.settings import Suite
 from asv_adapter.host.sources.google_benchmark import GoogleBenchmark
 from asv_adapter.host.sources.program import Program
 from asv_adapter.host.sources.source import Listing, Sampling

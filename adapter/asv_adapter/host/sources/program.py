@@ -11,7 +11,7 @@ from typing import NamedTuple
 from asv_adapter.errors import UserError
 from asv_adapter.host.builds.build import Build
 from asv_adapter.host.builds.watching import wait_while_progressing
-from asv_adapter.host.settings import Suite
+from asv_adapter.host.projects.settings import Suite
 from asv_adapter.host.sources import guarded
 from asv_adapter.records import Execution, Status
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from asv_adapter.errors import UserError
 from asv_adapter.host.builds.build import Build
-from asv_adapter.host.catalog import default_name
-from asv_adapter.host.settings import Suite
+from asv_adapter.host.projects.settings import Suite
+from asv_adapter.host.series.catalog import default_name
 from asv_adapter.host.sources import guarded
 from asv_adapter.host.sources.source import Listing, Sampling
 from asv_adapter.host.sources.worker import Worker, WorkerError

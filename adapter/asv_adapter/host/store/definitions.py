@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from asv_adapter.errors import UserError
+from asv_adapter.host.series.translation import PLACEHOLDER, Definition
 from asv_adapter.host.store.layout import ASV_FORMAT
-from asv_adapter.host.translation import PLACEHOLDER, Definition
 
 Definitions = dict[str, Definition]
 

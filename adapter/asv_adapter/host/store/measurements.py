@@ -11,11 +11,11 @@ from functools import cached_property
 from typing import Any
 
 from asv_adapter.formats.wire import Form
-from asv_adapter.host import naming, translation
+from asv_adapter.host.series import naming, translation
+from asv_adapter.host.series.translation import Definition
 from asv_adapter.host.store.definitions import Definitions
 from asv_adapter.host.store.rows import COLUMNS
 from asv_adapter.host.store.sidecar import Note
-from asv_adapter.host.translation import Definition
 from asv_adapter.records import EMPTY, Direction, Measurement, Series, Status
 
 Notes = dict[tuple[str, ...], Note]

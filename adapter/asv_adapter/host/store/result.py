@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from asv_adapter.errors import UserError
+from asv_adapter.host.series.translation import Cell, Slot, Translator
 from asv_adapter.host.store import sidecar
 from asv_adapter.host.store.definitions import Definitions
 from asv_adapter.host.store.layout import ASV_FORMAT
 from asv_adapter.host.store.rows import COLUMNS, Row, Stored, pooled
 from asv_adapter.host.store.sidecar import Note, Record
-from asv_adapter.host.translation import Cell, Slot, Translator
 from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Metric, Origin, Status
 
 Key = tuple[bool, str]

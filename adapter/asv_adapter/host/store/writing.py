@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from asv_adapter.files import write_atomically
-from asv_adapter.host import naming, translation
-from asv_adapter.host.catalog import Catalog
-from asv_adapter.host.project import Project
+from asv_adapter.host.projects.project import Project
+from asv_adapter.host.series import naming, translation
+from asv_adapter.host.series.catalog import Catalog
+from asv_adapter.host.series.translation import Definition, Slot, Translator
 from asv_adapter.host.store import definitions, layout, sidecar
 from asv_adapter.host.store.result import StoredResult, origin_of
-from asv_adapter.host.translation import Definition, Slot, Translator
 from asv_adapter.records import Kind, Origin
 
 # Stock asv overwrites benchmarks.json with what it has just discovered. This copy outlasts a kill.

@@ -1,0 +1,1 @@
+"""`compare`, `bisect`, `regressions` and `profile`, on real builds and stored history."""

@@ -1,0 +1,1 @@
+"""The measuring path, and the sweeps of `run`."""

@@ -1,0 +1,1 @@
+"""A project's config and repository, and `init`."""

@@ -1,0 +1,1 @@
+"""`publish`, and what the plugin adds to asv's site."""

@@ -1,0 +1,1 @@
+"""Stock asv: its view of a project, and what answers it while it runs."""
