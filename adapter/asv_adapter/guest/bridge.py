@@ -10,11 +10,14 @@ import json
 import os
 import sys
 from multiprocessing.connection import Client
+from types import SimpleNamespace
 from typing import Any
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.benchmarks.track import TrackBenchmark
 
 HEARTBEAT_S = 20
+PARAM_COUNTS: dict[str, int] = {}
 
 
 def ask(**request: Any) -> Any:
@@ -105,11 +108,10 @@ class OnDemand(type):
     """Builds only the benchmark that is asked for, so a series costs the same in a suite of any size."""
 
     def __getattr__(cls, attribute: str) -> Any:
-        if not attribute.startswith(("time_", "track_")):
-            raise AttributeError(attribute)
         name = f"translated.{cls.__name__}.{attribute}"
-        replay = Replay(name, cls)
-        count = ask(action="count", name=name)["count"]
+        if name not in PARAM_COUNTS:
+            raise AttributeError(attribute)
+        replay, count = Replay(name, cls), PARAM_COUNTS[name]
         function = _without_source(replay.time if attribute.startswith("time_") else replay.track)
         vars(function).update(
             setup=_without_source(replay.setup), teardown=replay.teardown, timer=replay.timer
@@ -142,10 +144,13 @@ def install(module: dict[str, Any]) -> None:
             raise AttributeError(owner)
         return OnDemand(owner, (), {})
 
-    owners = set(ask(action="owners")["owners"])
+    PARAM_COUNTS.update(ask(action="counts")["counts"])
+    owners = {name.split(".")[1] for name in PARAM_COUNTS}
     module["__getattr__"] = on_demand
     if mode == "run_server":
         # asv's fork server outlives a killed asv.
         import runpy
 
         runpy.run_path(os.path.join(os.path.dirname(__file__), "processes.py"))["die_with_parent"]()
+        # The first benchmark with params compiles a regex, which every fork would otherwise do again.
+        TrackBenchmark("warm_up", _without_source(None), [SimpleNamespace(params=[0])])

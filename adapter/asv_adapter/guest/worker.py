@@ -54,6 +54,7 @@ class Worker:
         print(json.dumps(message), file=self._replies, flush=True)
 
     def serve(self, suite: Suite) -> NoReturn:
+        processes.adopt_orphans()  # A fork does not inherit this, but then finds ctypes imported.
         forks = not self.spec["isolate"] and forking.is_safe()
         self.reply({"forks": forks})
         for request in map(json.loads, self._requests):

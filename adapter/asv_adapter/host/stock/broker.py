@@ -99,11 +99,8 @@ class Broker:
         self._store.catalog.save()
         return {"definitions": self._offer.definitions()}
 
-    def _on_owners(self, request: Message) -> Message:
-        return {"owners": sorted({name.split(".")[1] for name in self._offer.slots})}
-
-    def _on_count(self, request: Message) -> Message:
-        return {"count": self._offer.param_count(request["name"])}
+    def _on_counts(self, request: Message) -> Message:
+        return {"counts": {name: self._offer.param_count(name) for name in self._offer.slots}}
 
     def _on_samples(self, request: Message) -> Message:
         visit, slot = self._enter(request), self._offer.slots[request["name"]][request["index"]]
@@ -162,7 +159,7 @@ class Broker:
     def _enter(self, request: Message) -> Visit:
         environ = request["environ"]
         # Where asv builds nothing it sets none of these, so any that are there are left over from elsewhere.
-        built = Path(environ.get("ASV_ENV_DIR", "")).resolve().parent == self._project.env_dir.resolve()
+        built = "ASV_ENV_DIR" in environ and os.path.dirname(environ["ASV_ENV_DIR"]) == str(self._project.env_dir)
         commit, environment = (
             environ.get(name) if built else None for name in ("ASV_COMMIT", "ASV_ENV_NAME")
         )
