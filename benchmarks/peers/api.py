@@ -5,7 +5,7 @@ import statistics
 import sys
 from collections.abc import Iterator
 
-from peers.harness import Ratio, scratch_project, show
+from peers.harness import Ratio, scratch_project
 
 # One suite for both sides. It runs under each side's own main(), since naming an entry walks the stack.
 SUITE = """
@@ -61,7 +61,3 @@ def compare() -> Iterator[Ratio]:
     for key, (what, target) in GOALS.items():
         ours, theirs = (statistics.median(run[key] for run in side) for side in zip(*rounds, strict=True))
         yield Ratio(what, ours, theirs, target)
-
-
-if __name__ == "__main__":
-    show(compare())

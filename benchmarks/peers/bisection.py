@@ -10,7 +10,7 @@ import re
 import statistics
 from collections.abc import Iterator
 
-from peers.harness import PYPROJECT, Project, Ratio, scratch_project, show
+from peers.harness import PYPROJECT, Project, Ratio, scratch_project
 
 COMMITS = 128
 TRIALS = {"step": 2, "drift": 1, "flat": 1}
@@ -84,7 +84,3 @@ def compare() -> Iterator[Ratio]:
             for row in rows
         )
         yield Ratio("compare, wrong verdicts with a 10% and a 20% slowdown", wrong, len(rows), 0, "series")
-
-
-if __name__ == "__main__":
-    show(compare())

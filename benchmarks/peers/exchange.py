@@ -109,7 +109,3 @@ def compare() -> Iterator[Ratio]:
     for comparison in (compare_export, compare_import):
         with harness.scratch_project() as project:
             yield from comparison(project)
-
-
-if __name__ == "__main__":
-    harness.show(compare())

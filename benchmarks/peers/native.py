@@ -7,7 +7,7 @@ fixed costs count for more.
 import json
 from collections.abc import Iterator
 
-from peers.harness import Ratio, scratch_project, show, side_by_side
+from peers.harness import Ratio, scratch_project, side_by_side
 
 REPETITIONS = 5
 MIN_TIME = "--benchmark_min_time=0.02"
@@ -47,7 +47,3 @@ def compare() -> Iterator[Ratio]:
         entries = json.loads(project.adapter("export", "--format", "json").stdout)["entry"]
         assert len({entry["name"] for entry in entries}) == 200
     yield Ratio("200 C++ benchmarks, against the binary run directly", ours, theirs, 1.15)
-
-
-if __name__ == "__main__":
-    show(compare())

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from peers.harness import Project, Ratio, scratch_project, show, side_by_side
+from peers.harness import Project, Ratio, scratch_project, side_by_side
 
 from tests.profile.samples import chain
 
@@ -77,7 +77,3 @@ def compare() -> Iterator[Ratio]:
     with scratch_project() as project:
         yield cold_start(project)
         yield from growth(project)
-
-
-if __name__ == "__main__":
-    show(compare())

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from peers.harness import Ratio, outside, scratch_project, seconds, show
+from peers.harness import Ratio, outside, scratch_project, seconds
 
 RANGE = "100d55002c..9c033f21ef"
 CULPRIT = "13065174b6"
@@ -50,7 +50,3 @@ def compare() -> Iterator[Ratio]:
         project.asv("machine", "--yes")
         theirs = seconds(lambda: project.asv("find", RANGE, "transform_string", timeout=1800))
     yield Ratio(f"bisect in pyparsing, naming {', '.join(named)}, against asv find", ours, theirs, 1 / 3)
-
-
-if __name__ == "__main__":
-    show(compare())

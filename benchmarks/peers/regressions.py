@@ -4,7 +4,7 @@ import json
 import random
 from collections.abc import Iterator
 
-from peers.harness import Project, Ratio, scratch_project, show, side_by_side
+from peers.harness import Project, Ratio, scratch_project, side_by_side
 
 COMMITS = SERIES = 500
 EVERY = 10
@@ -62,7 +62,3 @@ def compare() -> Iterator[Ratio]:
 
         ours, theirs = side_by_side(regressions, lambda: project.asv("publish"), rounds=1)
     yield Ratio("regressions against asv publish, 500 commits of 500 series", ours, theirs, 0.5)
-
-
-if __name__ == "__main__":
-    show(compare())

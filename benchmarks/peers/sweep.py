@@ -7,7 +7,7 @@ Each has first measured the commit before those, so that no side pays for making
 import json
 from collections.abc import Iterator
 
-from peers.harness import PYPROJECT, Project, Ratio, outside, scratch_project, seconds, show
+from peers.harness import PYPROJECT, Project, Ratio, outside, scratch_project, seconds
 
 COMMITS = 8
 SERIES = 20
@@ -82,7 +82,3 @@ def compare() -> Iterator[Ratio]:
                     tip = project.git("commit-tree", "-p", tip, "-m", commit, f"{commit}^{{tree}}")
                 project.git("reset", "-q", "--hard", tip)
                 yield from ratios(name, *per_commit(project, package, call))
-
-
-if __name__ == "__main__":
-    show(compare())

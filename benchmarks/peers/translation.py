@@ -47,7 +47,13 @@ def compare() -> Iterator[Ratio]:
         project.environ["SUITE"] = str(project.root / "perf/ops_benchmark.py")
         project.commit({"perf/ops_benchmark.py": SUITE, "glue/__init__.py": "", "glue/entries.py": GLUE})
         project.adapter("init", "perf/ops_benchmark.py", "--python", "same")
-        by_hand = {"version": 1, "repo": ".", "branches": ["main"], "benchmark_dir": "glue", "results_dir": ".asv/glue"}
+        by_hand = {
+            "version": 1,
+            "repo": ".",
+            "branches": ["main"],
+            "benchmark_dir": "glue",
+            "results_dir": ".asv/glue",
+        }
         project.write({"glue.json": json.dumps({**by_hand, "environment_type": "existing"})})
 
         def asv(*options: str) -> None:
