@@ -5,7 +5,7 @@ QUICK := 'Protobuf(Batch|Single).*(DenseFloat|SparseString)_1_(10|100)_1$$|Itera
 .PHONY: demo test lint peers
 
 demo: .venv/installed
-	$(BIN)/asv-adapter run '--max-count=3 HEAD' -b $(QUICK) --samples 3
+	$(BIN)/asv-adapter run 'HEAD --max-count=3' -b $(QUICK) --samples 3
 	$(BIN)/asv-adapter publish
 	$(BIN)/asv-adapter export HEAD --format pbtxt -o .asv/demo.pbtxt
 	@echo

@@ -78,7 +78,7 @@ class Project:
             raise UserError(
                 f"There is no asv.conf.json in {Path.cwd()}. Run `asv-adapter init SUITE...` first."
             )
-        return cls(path.resolve(), read_config(path))
+        return cls(path.parent.resolve() / path.name, read_config(path))
 
     @cached_property
     def suites(self) -> dict[str, Suite]:

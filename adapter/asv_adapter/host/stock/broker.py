@@ -158,10 +158,8 @@ class Broker:
 
     def _enter(self, request: Message) -> Visit:
         environ = request["environ"]
-        # Where asv builds nothing it sets none of these, so any that are there are left over from elsewhere.
-        built = "ASV_ENV_DIR" in environ and os.path.dirname(environ["ASV_ENV_DIR"]) == str(
-            self._project.env_dir
-        )
+        # Where asv builds nothing it sets none of these, so they can only have been inherited.
+        built = environ.get("ASV_ENV_DIR") != os.environ.get("ASV_ENV_DIR")
         commit, environment = (
             environ.get(name) if built else None for name in ("ASV_COMMIT", "ASV_ENV_NAME")
         )
