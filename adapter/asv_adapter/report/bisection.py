@@ -63,8 +63,8 @@ def _remarks(report: BisectionReport) -> list[str]:
     for slope in found.slopes:
         _, ratio, values, title = _change_cells(slope.change)
         lines.append(
-            f"{title} changes gradually over {_span(slope.old, slope.new)}, {values} {ratio}: "
-            "no one commit could be told from its parent."
+            f"{title} changes over {_span(slope.old, slope.new)}, {values} {ratio}, but no commit could be "
+            "told from its parent. It changes gradually, or this machine is too noisy to place the step."
         )
     if found.same_build:
         lines.append("Both ends install the same files, so they cannot differ.")

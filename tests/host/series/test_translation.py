@@ -207,3 +207,27 @@ def test_different_methods_never_share_an_asv_name(parts):
     names = {naming.benchmark_name(method, "time", "") for method in methods}
     assert len(names) == len(parts)
     assert all(re.fullmatch(r"translated\.[A-Za-z0-9]\w*\.time_\w+", name, re.ASCII) for name in names)
+
+
+def test_results_stay_right_without_the_catalog_that_learned_from_them(project):
+    def micro(value):
+        return suite(CASES.replace("size * 1e-9", f"size * {value}"))
+
+    start(project, {"a_benchmark.py": micro(1000)}).adapter("run")
+    catalog = project.root / "benchmarks/translated_catalog.json"
+    stale = catalog.read_bytes()
+    project.commit({"a_benchmark.py": micro(3000)})
+    project.adapter("run")
+    before = stored(project)
+    assert (before["Cases.benchmark_case__small"].series.unit, any(m.outdated for m in before.values())) == (
+        "unit",
+        False,
+    )
+    for replace in (lambda: catalog.write_bytes(stale), catalog.unlink):
+        replace()
+        (project.results_dir / ".translation").unlink()
+        project.asv("publish")
+        assert stored(project) == before
+    project.commit({"a_benchmark.py": micro(3000).replace('"large", 2', '"large", 5')})
+    project.adapter("run")
+    assert "Cases.fixed [large]" in values(project).keys() - values(project, "HEAD~1").keys()

@@ -11,9 +11,9 @@ from asv_adapter.errors import BuildError
 from asv_adapter.host.changes import ancestry
 from asv_adapter.host.changes.comparing import prepare
 from asv_adapter.host.changes.journal import Journal, Record
-from asv_adapter.host.measuring.runner import state_of
 from asv_adapter.host.measuring.session import Session
 from asv_adapter.host.series import naming, translation
+from asv_adapter.host.series.freshness import state_of
 from asv_adapter.records import Direction, Measurement, Series, Status
 from asv_adapter.report import cells
 from asv_adapter.report.bisection import BisectionReport

@@ -19,10 +19,10 @@ from asv_adapter.host.cluster.hosts import Hosts
 from asv_adapter.host.cluster.remote import Answer, Job
 from asv_adapter.host.measuring.needs import Needs
 from asv_adapter.host.measuring.progress import Progress
-from asv_adapter.host.measuring.runner import is_catalogued
 from asv_adapter.host.measuring.running import Plan
 from asv_adapter.host.measuring.sweep import Visited
 from asv_adapter.host.projects.project import Project
+from asv_adapter.host.series.freshness import is_catalogued
 from asv_adapter.host.series.selection import Selection
 from asv_adapter.host.store import layout
 from asv_adapter.host.store.result import StoredResult

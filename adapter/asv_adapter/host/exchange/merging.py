@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from asv_adapter.errors import UserError
-from asv_adapter.host.measuring.runner import is_catalogued
 from asv_adapter.host.projects.project import CONFIG_NAMES, Project
 from asv_adapter.host.series.catalog import Known
+from asv_adapter.host.series.freshness import is_catalogued
 from asv_adapter.host.store import definitions, layout, sidecar
 from asv_adapter.host.store.result import StoredResult, origin_of
 from asv_adapter.host.store.writing import Store

@@ -2,8 +2,8 @@
 
 import math
 import statistics
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from asv_adapter.formats import marks
@@ -36,10 +36,16 @@ def entries_of(
         by_method.setdefault(measurement.series.method, []).append(measurement)
     by_title = {m.series.name for m in measurements if selected and selected(m.series)}
     for group in _named_apart(_groups(runs, by_method), taken):
-        series = Series(group.name, "wall_time", group.method, "", Direction.UNKNOWN)
-        if selected is None or selected(series) or group.name in by_title:
-            for entry in group.entries if samples else [_summary(group.entries)]:
-                yield entry._replace(name=group.name, extras={**entry.extras, **group.extras})
+        series = selected and Series(group.name, "wall_time", group.method, "", Direction.UNKNOWN)
+        if selected and series and not selected(series) and group.name not in by_title:
+            continue
+        for entry in group.entries if samples else [_summary(group.entries)]:
+            unmarked = entry.name == group.name and not group.extras
+            yield (
+                entry
+                if unmarked
+                else entry._replace(name=group.name, extras={**entry.extras, **group.extras})
+            )
 
 
 def _groups(runs: Sequence[MethodRun], translated: dict[str, list[Measurement]]) -> Iterator[Group]:
@@ -109,6 +115,9 @@ def _named_apart(groups: Iterator[Group], taken: set[str]) -> Iterator[Group]:
             same.append(group)
     used = taken | by_name.keys()
     for name, same in by_name.items():
+        if len(same) == 1 and name not in taken:
+            yield same[0]
+            continue
         count = 1
         for position, group in enumerate(same):
             unique = name
@@ -120,44 +129,47 @@ def _named_apart(groups: Iterator[Group], taken: set[str]) -> Iterator[Group]:
             yield group._replace(name=unique, extras={**group.extras, **about})
 
 
-def _numbered(items: Sequence[Any]) -> Iterator[tuple[tuple[str, int], Any]]:
-    seen: Counter[str] = Counter()
+def _numbered(items: Sequence[Any]) -> Iterable[tuple[tuple[str, int], Any]]:
+    seen: dict[str, int] = {}
+    numbered = []
     for item in items:
-        seen[item.name] += 1
-        yield (item.name, seen[item.name]), item
+        count = seen[item.name] = seen.get(item.name, 0) + 1
+        numbered.append(((item.name, count), item))
+    return numbered
 
 
 def _summary(entries: list[Entry]) -> Entry:
     """Each number's median. Iters, bounds and text are those of the sample with the middle wall_time."""
     if len(entries) == 1:
         return entries[0]
-    middle = sorted(entries, key=lambda entry: entry.wall_time)[(len(entries) - 1) // 2]
-    fields: dict[str, Any] = {
-        # Zero is the proto's "unset", and -1 is TensorFlow's.
-        name: _median(found)
-        if (found := [v for e in entries if (v := getattr(e, name)) and not v < 0])
-        else getattr(middle, name)
-        for name in FIELDS
-    }
+    middle = sorted(entries, key=attrgetter("wall_time"))[(len(entries) - 1) // 2]
+    _, _, *columns, all_extras, all_metrics = zip(*entries, strict=True)
+    # Zero is the proto's "unset", and -1 is TensorFlow's.
+    cpu_time, wall_time, throughput = (
+        _median(found) if any(column) and (found := [v for v in column if v and not v < 0]) else usual
+        for column, usual in zip(columns, middle[2:5], strict=True)
+    )
+    extras = middle.extras if all_extras.count(middle.extras) == len(entries) else _extras([middle, *entries])
+    metrics = _metrics(middle, entries) if any(all_metrics) else ()
+    return Entry(middle.name, middle.iters, cpu_time, wall_time, throughput, extras, metrics)
+
+
+def _extras(entries: list[Entry]) -> Extras:
+    """The first entry, which is one of the others, decides what is text."""
+    extras: Extras = {}
+    for name in dict.fromkeys(name for entry in entries for name in entry.extras):
+        first = next(entry.extras[name] for entry in entries if name in entry.extras)
+        numbers = [x for entry in entries[1:] if not isinstance(x := entry.extras.get(name, ""), str)]
+        extras[name] = first if isinstance(first, str) else _median(numbers)
+    return extras
+
+
+def _metrics(middle: Entry, entries: list[Entry]) -> tuple[Metric, ...]:
     metrics: dict[tuple[str, int], list[Metric]] = {}
-    extras: dict[str, list[float | str]] = {}
     for entry in sorted(entries, key=lambda entry: entry is not middle):
         for key, metric in _numbered(entry.metrics):
             metrics.setdefault(key, []).append(metric)
-        for name, extra in entry.extras.items():
-            extras.setdefault(name, []).append(extra)
-    return middle._replace(
-        **fields,
-        metrics=tuple(
-            found[0]._replace(value=_median([m.value for m in found])) for found in metrics.values()
-        ),
-        extras={
-            name: found[0]
-            if isinstance(found[0], str)
-            else _median([x for x in found if not isinstance(x, str)])
-            for name, found in extras.items()
-        },
-    )
+    return tuple(found[0]._replace(value=_median([m.value for m in found])) for found in metrics.values())
 
 
 def _median(values: list[float]) -> float:

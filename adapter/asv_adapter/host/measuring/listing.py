@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from asv_adapter.host.measuring.runner import is_catalogued
 from asv_adapter.host.projects.project import Project
 from asv_adapter.host.projects.scanning import scan
 from asv_adapter.host.projects.settings import Suite
 from asv_adapter.host.series import translation
+from asv_adapter.host.series.freshness import is_catalogued
 from asv_adapter.host.series.selection import Selection
 from asv_adapter.host.store.writing import Store
 from asv_adapter.records import Kind, Method, Series

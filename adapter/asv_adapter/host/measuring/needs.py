@@ -1,9 +1,9 @@
 """What a sweep still has to measure, given what is stored."""
 
-from asv_adapter.host.measuring.runner import state_of
 from asv_adapter.host.projects.project import Project
 from asv_adapter.host.series import naming, translation
 from asv_adapter.host.series.catalog import Catalog
+from asv_adapter.host.series.freshness import state_of
 from asv_adapter.host.sources.source import Sampling
 from asv_adapter.host.store.result import StoredResult
 from asv_adapter.records import Kind, Method, MethodRun, Status

@@ -4,7 +4,6 @@ Our own commands and stock asv, through the plugin, both measure with this.
 """
 
 import functools
-import hashlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -13,7 +12,8 @@ from asv_adapter.host.builds.build import Build
 from asv_adapter.host.projects.project import Project
 from asv_adapter.host.projects.settings import Suite
 from asv_adapter.host.series import naming
-from asv_adapter.host.series.catalog import Catalog, Known, Listed
+from asv_adapter.host.series.catalog import Known
+from asv_adapter.host.series.freshness import inputs_of, is_catalogued, state_of
 from asv_adapter.host.series.translation import Translator
 from asv_adapter.host.sources.handwritten import HandwrittenSource
 from asv_adapter.host.sources.python import PythonSource
@@ -22,35 +22,6 @@ from asv_adapter.records import Execution, Kind, Method, MethodRun, Status
 
 NOT_DEFINED = Execution(Status.SKIPPED, reason="The suite does not define it at this commit.")
 UNLOADED = "load"
-
-
-def state_of(project: Project, suite: Suite, files: Sequence[str]) -> Listed:
-    """A digest of all that decides which methods the suite has in the working tree, and their versions."""
-    if suite.handwritten:
-        files = [project.relative(path) for path in project.handwritten_files()]
-    paths = (project.root / name for name in files)
-    texts = [
-        hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-        for path in paths
-        if path.is_file()
-    ]
-    chosen = [
-        (o.match.pattern, o.version, o.keep_history)
-        for o in project.settings.overrides
-        if o.version or o.keep_history
-    ]
-    return Listed(list(files), naming.digest(texts, _inputs(suite), chosen))
-
-
-def is_catalogued(project: Project, catalog: Catalog, suite: Suite) -> bool:
-    """Whether the catalog's methods of the suite can be trusted without loading it."""
-    listed = catalog.suites.get(suite.key)
-    return listed is not None and listed == state_of(project, suite, listed.files)
-
-
-def _inputs(suite: Suite) -> list[object]:
-    given = [suite.args, sorted(suite.env.items()), sorted(suite.constructor.items())]
-    return list(given) if any(given) else []
 
 
 class Runner:
@@ -121,8 +92,8 @@ class Runner:
     def _versioned(self, method: Method, suite: Suite) -> Method:
         if suite.handwritten:
             return method
-        if _inputs(suite):
-            method = method._replace(version=naming.digest(method.version, _inputs(suite)))
+        if inputs_of(suite):
+            method = method._replace(version=naming.digest(method.version, inputs_of(suite)))
         return self._project.settings.with_chosen_version(method)
 
     def _catalogue(self, suite: Suite, methods: dict[str, Method], listing: Listing) -> None:

@@ -14,8 +14,9 @@ from typing import Any, Self
 from asv_adapter.errors import BuildError, UserError
 from asv_adapter.host.builds.build import Build
 from asv_adapter.host.builds.installing import install
-from asv_adapter.host.measuring.runner import Runner, is_catalogued
+from asv_adapter.host.measuring.runner import Runner
 from asv_adapter.host.projects.project import Project
+from asv_adapter.host.series.freshness import is_catalogued
 from asv_adapter.host.series.selection import Selection
 from asv_adapter.host.sources.source import Sampling
 from asv_adapter.host.stock import asv_setup

@@ -181,7 +181,7 @@ class Initialiser:
         if python == "same":
             text.set(("environment_type",), "existing")
         elif (kind in (None, "virtualenv") and not has_rules) or (kind == "existing" and python):
-            text.set(("environment_type",), "adapter")
+            text.set(("environment_type",), "adapter" if os.name == "posix" else "virtualenv")
         if python or self._is_new:
             text.set(("pythons",), [python or f"{sys.version_info.major}.{sys.version_info.minor}"])
         if commands and json5.loads(text.text).get("environment_type") != "adapter":

@@ -5,6 +5,7 @@ are learned from executions, and kept in a file that is meant to be checked in.
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -100,11 +101,7 @@ class Known:
             for name, entry in self.named_entries(execution):
                 present[name] = True
                 self.series.setdefault(name, {}).update({q.key: q.direction for q in quantities(entry)})
-                too_long = (
-                    execution.elapsed_s is not None and entry.wall_time > execution.elapsed_s * CLOCK_SLACK
-                )
-                if too_long and entry.wall_time != float("inf") and name not in self.not_seconds:
-                    self.not_seconds.append(name)
+        self.notice_units(succeeded)
         absent = [name for name in before if name not in present]
         if before and succeeded:
             messages += _mention("reported new names", present.keys() - set(before))
@@ -113,6 +110,14 @@ class Known:
                 del self.series[name]
             self.not_seconds = [name for name in self.not_seconds if name in self.series]
         return messages
+
+    def notice_units(self, executions: Iterable[Execution]) -> None:
+        """A wall_time that is longer than the call which reported it cannot be in seconds."""
+        for execution in executions:
+            longest = math.inf if execution.elapsed_s is None else execution.elapsed_s * CLOCK_SLACK
+            for name, entry in self.named_entries(execution):
+                if longest < entry.wall_time < math.inf and name not in self.not_seconds:
+                    self.not_seconds.append(name)
 
     def _notice_varying_names(self, executions: Sequence[Execution]) -> list[str]:
         reports = [[entry.name for entry in execution.entries] for execution in executions]
@@ -158,6 +163,7 @@ class Catalog:
     path: Path
     suites: dict[str, Listed] = field(default_factory=dict)
     methods: dict[str, Known] = field(default_factory=dict)
+    _unlisted: dict[str, Known] = field(default_factory=dict)
     _saved: bytes = b""
 
     @classmethod
@@ -197,8 +203,9 @@ class Catalog:
             self._saved = encoded
 
     def known(self, method: Method) -> Known:
-        """What is known of the method. One that the catalog lacks gets a blank record."""
-        return self.methods.get(method.id) or Known(method, first_arguments=method.arguments)
+        """What is known of the method. One that the catalog lacks gets a record that is not saved."""
+        known = self.methods.get(method.id) or self._unlisted.get(method.id)
+        return known or self._unlisted.setdefault(method.id, Known(method, first_arguments=method.arguments))
 
     def of_suite(self, key: str) -> list[Known]:
         return [known for known in self.methods.values() if known.method.suite == key]

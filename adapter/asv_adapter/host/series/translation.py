@@ -163,6 +163,7 @@ class Translator:
             )
             return
         known = self.catalog.known(method)
+        known.notice_units(executions)  # Results may have come without the catalog that learned from them.
         slots: dict[tuple[str, str], Slot | None] = {}
         for execution in executions:
             for name, entry in known.named_entries(execution):

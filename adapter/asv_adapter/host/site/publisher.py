@@ -103,11 +103,10 @@ def _neutral_changes(unjudged: Collection[str]) -> str:
 
 
 def _write_downloads(results_dir: Path, folder: Path, commits: Collection[str]) -> Iterator[Download]:
-    from asv_adapter.formats.entries import to_binary
     from asv_adapter.host.exchange.exporting import with_file_names
-    from asv_adapter.host.exchange.result_entries import entries_of
+    from asv_adapter.host.exchange.result_entries import ResultEntries
 
     results = read_results(results_dir, commits, on_damage=log.warning)
-    for name, (result, entries) in with_file_names((result, entries_of(result)) for result in results):
-        write_atomically({folder / f"{name}.pb": to_binary(entries)})
-        yield Download(result.origin, f"{name}.pb", len(entries))
+    for name, (result, entries) in with_file_names((result, ResultEntries(result)) for result in results):
+        write_atomically({folder / f"{name}.pb": entries.to_binary()})
+        yield Download(result.origin, f"{name}.pb", entries.counts()[0])

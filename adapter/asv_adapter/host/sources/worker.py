@@ -122,6 +122,9 @@ class Worker:
         except WorkerError as error:
             self._end()
             return error.execution
+        except KeyboardInterrupt:
+            self._end()
+            raise
         outcome = last["outcome"]
         status = Status(outcome["status"])
         entries = tuple(
@@ -150,11 +153,6 @@ class Worker:
             with contextlib.suppress(queue.Empty):
                 self._replies.get(timeout=CLEAN_UP_S)
         self._end()
-
-    def interrupt(self) -> None:
-        """End the process now. Safe to call from another thread."""
-        if running := self._guarded:
-            running.process.terminate()
 
     def close(self) -> None:
         self.stop()

@@ -8,10 +8,11 @@ from typing import Any, Self
 
 from asv.console import log
 
-from asv_adapter.host.measuring.runner import Runner, is_catalogued
+from asv_adapter.host.measuring.runner import Runner
 from asv_adapter.host.projects.project import Project
 from asv_adapter.host.series import naming
 from asv_adapter.host.series.catalog import default_name
+from asv_adapter.host.series.freshness import is_catalogued
 from asv_adapter.host.series.translation import Definition, Slot
 from asv_adapter.host.sources.source import Sampling
 from asv_adapter.host.store.writing import Store

@@ -54,6 +54,8 @@ def set_aside(path: Path, why: str) -> None:
 
 def set_aside_truncated(results_dir: Path) -> None:
     """asv writes in place, so a kill or a full disk leaves a file cut short."""
+    for draft in [*results_dir.glob(".*.tmp"), *results_dir.glob("*/.*.tmp")]:
+        draft.unlink()  # Our own writes leave these instead.
     for path in [*result_paths(results_dir), *results_dir.glob(DEFINITIONS)]:
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - 64))

@@ -90,14 +90,15 @@ def read(path: Path) -> tuple[Header, list[Record]]:
 DAMAGE = (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError)
 
 
+def _decode_entry(fields: list[Any]) -> Entry:
+    fields[-1] = tuple(map(Metric._make, fields[-1])) if fields[-1] else ()
+    return Entry._make(fields)
+
+
 def _decode_record(fields: dict[str, Any]) -> Record:
     method_id, kind, *rest = fields["method"]
     executions = tuple(
-        Execution(
-            Status(status),
-            tuple(Entry._make((*entry[:-1], tuple(map(Metric._make, entry[-1])))) for entry in entries),
-            *others,
-        )
+        Execution(Status(status), tuple(map(_decode_entry, entries)), *others)
         for status, entries, *others in fields["executions"]
     )
     run = MethodRun(Method(method_id, Kind(kind), *rest), executions)

@@ -1,14 +1,17 @@
 """The store: adds runs to asv's results folder, atomically. Its user holds `layout.turn`."""
 
+import functools
 import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from asv_adapter.errors import UserError
 from asv_adapter.files import write_atomically
 from asv_adapter.host.projects.project import Project
 from asv_adapter.host.series import naming, translation
 from asv_adapter.host.series.catalog import Catalog
+from asv_adapter.host.series.freshness import is_catalogued
 from asv_adapter.host.series.translation import Definition, Slot, Translator
 from asv_adapter.host.store import definitions, layout, sidecar
 from asv_adapter.host.store.result import StoredResult, origin_of
@@ -21,12 +24,13 @@ TRANSLATION_STAMP = ".translation"
 
 class Store:
     def __init__(self, project: Project) -> None:
-        self.folder = project.results_dir
+        self._project, self.folder = project, project.results_dir
         self.catalog = Catalog.load(project.catalog_path)
         self.translator = Translator(project.settings, self.catalog)
         self.definitions: definitions.Definitions = {}
         self._definitions_changed = False
         self._builds: dict[tuple[str, str], dict[str, list[Path]]] = {}
+        self._defined_versions: dict[str, str] = {}
         self._owners: dict[Path, str] = {}
         self.load_definitions()
 
@@ -41,11 +45,18 @@ class Store:
             name: definition for name, definition in self.definitions.items() if "adapter" not in definition
         }
         self.translator.handwritten.update(own)
+        for definition in self.definitions.values():
+            self._note_version(definition)
+
+    def _note_version(self, definition: Definition) -> None:
+        for method_id, _ in definition.get("adapter", {}).get("series", {}).values():
+            self._defined_versions[method_id] = definition["version"]
 
     def add_definition(self, definition: Definition) -> None:
         old = self.definitions.get(definition["name"])
         self.definitions[definition["name"]] = new = definitions.merged(definition, old)
         self._definitions_changed |= new != old
+        self._note_version(new)
 
     def protect_definitions(self) -> None:
         """Call before stock asv discovers benchmarks, and `load_definitions` after it."""
@@ -94,9 +105,10 @@ class Store:
 
     def save(self, *results: StoredResult) -> None:
         """Write the results, with the definitions and the catalog that they need: all, or none."""
+        is_current = functools.cache(self._is_catalogued)
         for result in results:
             for slot in result.project():
-                self._define(slot)
+                self._define(slot, is_current(slot.method.suite))
                 result.vacated.discard((slot.benchmark, *slot.params[:1]))
         files: dict[Path, bytes] = {}
         if self._definitions_changed:
@@ -116,7 +128,14 @@ class Store:
             if known is not None and result.path not in known.setdefault(result.header.build or "", []):
                 known[result.header.build or ""].append(result.path)
 
-    def _define(self, slot: Slot) -> None:
+    def _is_catalogued(self, suite: str) -> bool:
+        try:
+            suites = self._project.suites
+        except UserError:
+            return False  # Publishing and merging need no suite to be there.
+        return suite in suites and is_catalogued(self._project, self.catalog, suites[suite])
+
+    def _define(self, slot: Slot, catalog_is_current: bool) -> None:
         old = self.definitions.get(slot.benchmark)
         if slot.method.kind is Kind.ASV:
             if discovered := self.translator.handwritten.get(slot.benchmark):
@@ -126,8 +145,11 @@ class Store:
         self._definitions_changed |= old is None or slot.params[0] not in old["adapter"]["series"]
         self.translator.define(self.definitions, slot)
         definition = self.definitions[slot.benchmark]
-        current: dict[str, Any] = {"version": known.method.version}
-        if slot.method.source and slot.method.version == known.method.version:
+        # A stale catalog's version would hide newer results from the site.
+        earlier = None if catalog_is_current else self._defined_versions.get(slot.method.id)
+        current: dict[str, Any] = {"version": earlier or known.method.version}
+        self._defined_versions[slot.method.id] = current["version"]
+        if slot.method.source and slot.method.version == current["version"]:
             current["code"] = naming.inert(slot.method.source)
         self._definitions_changed |= not current.items() <= definition.items()
         definition.update(current)
@@ -144,11 +166,10 @@ class Store:
             (o.match.pattern, o.quantity, o.unit, o.direction, o.total, o.extras)
             for o in self.translator.settings.overrides
         ]
-        learned = [
-            (key, k.not_seconds, k.varying)
-            for key, k in sorted(self.catalog.methods.items())
-            if k.not_seconds or k.varying
-        ]
+        facts = (
+            (key, k.not_seconds, k.varying, k.first_arguments) for key, k in self.catalog.methods.items()
+        )
+        learned = sorted(fact for fact in facts if any(fact[1:]))
         stamp = f"1 {naming.digest([o for o in overrides if any(o[2:])], learned)}\n".encode()
         stamp_path = self.folder / TRANSLATION_STAMP
         if not stamp_path.exists() or stamp_path.read_bytes() != stamp or self._has_joinable_imports():
