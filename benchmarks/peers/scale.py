@@ -29,6 +29,7 @@ def asv_alone_ms(project: harness.Project, series: int) -> float:
         "version": 1,
         "repo": ".",
         "branches": ["main"],
+        "environment_type": "existing",
         "benchmark_dir": "idle",
         "results_dir": ".asv/idle",
     }

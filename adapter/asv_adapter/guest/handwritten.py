@@ -42,8 +42,10 @@ class HandwrittenSuite:
         update_sys_path(self._root)
         # asv_runner prints the import errors that it passes over, and offers no other way to learn of them.
         with contextlib.redirect_stderr(io.StringIO()) as printed:
-            found = list(disc_benchmarks(self._root, ignore_import_errors=True))
-        self._benchmarks = {benchmark.name: benchmark for benchmark in found}
+            discovers = not worker.spec["isolate"]
+            self._benchmarks = (
+                list(disc_benchmarks(self._root, ignore_import_errors=True)) if discovers else []
+            )
         self._import_errors = printed.getvalue() if "Traceback (most" in printed.getvalue() else ""
 
     def describe(self) -> Message:
@@ -53,17 +55,16 @@ class HandwrittenSuite:
                 for key, value in vars(benchmark).items()
                 if isinstance(value, PLAIN) and key[0] != "_"
             }
-            for benchmark in self._benchmarks.values()
+            for benchmark in self._benchmarks
         ]
         return {"definitions": definitions, "import_errors": self._import_errors}
 
     def execute(self, request: Message) -> None:
-        benchmark = self._benchmarks[request["name"]]
+        address = request["address"]
         os.chdir(request["folder"])
         if request.get("setup_cache"):
-            _setup_cache((self._root, benchmark.name, "{}"))
+            _setup_cache((self._root, address, "{}"))
             return
-        address = f"{benchmark.name}-{request['index']}" if benchmark.params else benchmark.name
         if request["profile"]:
             self._profile(address, request["profile"])
             return

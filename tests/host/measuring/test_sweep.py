@@ -255,3 +255,16 @@ def test_failures_from_before_the_names_were_known_end_up_under_them(project):
     assert {title: m.status for title, m in stored(project, broken).items()} == dict.fromkeys(
         values(project, good), "failed"
     )
+
+
+def test_peak_memory_leaves_out_the_imports_of_other_modules_as_stock_asv_does(project):
+    files = {
+        "benchmarks/a.py": "def peakmem_x(): return b'x' * 10**8",
+        "benchmarks/b.py": "HELD = b'x' * 10**8",
+    }
+    project.commit(files)
+    project.adapter("init", "--python", "same")
+    project.adapter("run")
+    ours = values(project)["a.peakmem_x"]
+    project.asv("run", "--set-commit-hash", "HEAD")
+    assert ours == pytest.approx(values(project)["a.peakmem_x"], rel=0.05)

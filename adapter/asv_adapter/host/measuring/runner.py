@@ -48,7 +48,7 @@ class Runner:
     def _make_source(self, suite: Suite) -> Source:
         root = self._project.root
         if suite.handwritten:
-            return HandwrittenSource(suite, self.build, root, self._translator.handwritten)
+            return HandwrittenSource(suite, self.build, self._project, self._translator.handwritten)
         if suite.binary:
             from asv_adapter.host.sources.native import NativeSource
 

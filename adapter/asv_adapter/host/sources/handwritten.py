@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from asv_adapter.host.builds.build import Build
+from asv_adapter.host.projects.project import Project
 from asv_adapter.host.projects.settings import Suite
 from asv_adapter.host.series.translation import Definition, handwritten_id
 from asv_adapter.host.sources.source import Listing, Sampling
@@ -20,12 +21,19 @@ MIN_REPEAT = 3
 
 class HandwrittenSource:
     def __init__(
-        self, suite: Suite, build: Build, project_root: Path, definitions: dict[str, Definition]
+        self, suite: Suite, build: Build, project: Project, definitions: dict[str, Definition]
     ) -> None:
         self._suite, self._definitions = suite, definitions
         self._scratch = tempfile.TemporaryDirectory(prefix="asv-adapter-")
-        spec = {"kind": "asv", "path": str((project_root / suite.key).resolve()), "isolate": False}
-        self._worker = Worker(build, spec, build.environ, Path(self._scratch.name), suite.timeout_s)
+
+        def worker(isolate: bool) -> Worker:
+            spec = {"kind": "asv", "path": str(project.benchmark_dir), "isolate": isolate}
+            return Worker(build, spec, build.environ, Path(self._scratch.name), suite.timeout_s)
+
+        self._worker = worker(isolate=False)
+        # Peak memory counts all that is imported. Unless it forks, asv imports only the benchmark's module.
+        forks = project.conf.get("launch_method") == "forkserver"
+        self._peak_memory_worker = self._worker if forks else worker(isolate=True)
         self._caches: dict[str, tuple[str, Execution]] = {}
 
     def listing(self) -> Listing:
@@ -68,19 +76,21 @@ class HandwrittenSource:
     def _execute(self, method: Method, attributes: dict[str, Any], profile: Path | None = None) -> Execution:
         definition = self._definitions[method.family]
         timeout_s = definition.get("timeout") or self._suite.timeout_s
-        request: dict[str, Any] = {
+        index = 0
+        for axis, value in zip(definition["params"], json.loads(method.case or "[]"), strict=True):
+            index = index * len(axis) + axis.index(value)
+        address = f"{method.family}-{index}" if method.case else method.family
+        request = {
             "id": method.id,
-            "name": method.family,
+            "address": address,
             "attributes": attributes,
             "profile": profile and str(profile),
         }
-        request["index"] = 0
-        for axis, value in zip(definition["params"], json.loads(method.case or "[]"), strict=True):
-            request["index"] = request["index"] * len(axis) + axis.index(value)
+        worker = self._peak_memory_worker if definition["type"] == "peakmemory" else self._worker
         key = definition.get("setup_cache_key")
         if key is None:
             with tempfile.TemporaryDirectory(dir=self._scratch.name) as folder:
-                return self._worker.execute({**request, "folder": folder}, timeout_s)
+                return worker.execute({**request, "folder": folder}, timeout_s)
         if key not in self._caches:
             folder = tempfile.mkdtemp(dir=self._scratch.name)
             limit_s = definition.get("setup_cache_timeout") or timeout_s
@@ -91,11 +101,12 @@ class HandwrittenSource:
         folder, prepared = self._caches[key]
         if prepared.status is not Status.OK:
             return prepared._replace(reason=f"Its setup_cache did not finish. {prepared.reason}")
-        return self._worker.execute({**request, "folder": folder}, timeout_s)
+        return worker.execute({**request, "folder": folder}, timeout_s)
 
     def profile(self, method: Method, folder: Path) -> Execution:
         return self._execute(method, {}, folder)
 
     def close(self) -> None:
         self._worker.close()
+        self._peak_memory_worker.close()
         self._scratch.cleanup()

@@ -55,8 +55,6 @@ class StoredResult:
         methods = (record.run.method for record in self._records.values())
         # What stood in for a suite that did not load goes, once it does.
         self._unloaded = {m.suite: _key(m) for m in methods if not m.version and m.kind is Kind.NATIVE}
-        self.vacated: set[tuple[str, str]] = set()
-        """The benchmark and the label of each series that has moved away."""
 
     def _lost_cells(self, record: Record) -> bool:
         """Stock asv drops the params that it does not know when it rewrites a row."""
@@ -148,6 +146,11 @@ class StoredResult:
         """When each benchmark was measured, its name, and its version then."""
         return ((row.started_at_ms or 0, name, row.version) for name, row in self._rows.items())
 
+    def translated_series(self) -> set[tuple[str, str]]:
+        """The benchmark and the label of each."""
+        records = (record for record in self._records.values() if record.run.method.kind is not Kind.ASV)
+        return {(note.benchmark, note.params[0]) for record in records for note in record.notes}
+
     def translate_again(self) -> None:
         self._changed.update(
             key for key, record in self._records.items() if record.run.method.kind is not Kind.ASV
@@ -186,7 +189,6 @@ class StoredResult:
         for note in (note for record in records for note in record.notes):
             if note.benchmark in self._rows and method.kind is not Kind.ASV:
                 self._rows[note.benchmark].cells.pop(tuple(note.params), None)
-                self.vacated.add((note.benchmark, note.params[0]))
         executions = tuple(execution for record in records for execution in record.run.executions)
         notes: dict[str, list[Note]] = defaultdict(list)
         for cell in self._translator.cells(MethodRun(method, executions)):

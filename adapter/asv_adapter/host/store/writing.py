@@ -109,7 +109,6 @@ class Store:
         for result in results:
             for slot in result.project():
                 self._define(slot, is_current(slot.method.suite))
-                result.vacated.discard((slot.benchmark, *slot.params[:1]))
         files: dict[Path, bytes] = {}
         if self._definitions_changed:
             definitions.sort_series(self.definitions)
@@ -196,13 +195,15 @@ class Store:
         )
 
     def _translate_again(self) -> None:
-        vacated: set[tuple[str, str]] = set()
+        before: set[tuple[str, str]] = set()
+        after: set[tuple[str, str]] = set()
         for path in layout.result_paths(self.folder):
             if sidecar.path_for(path).exists() and (result := self.open_path(path)):
+                before |= result.translated_series()
                 result.translate_again()
                 self.save(result)
-                vacated |= result.vacated
-        for benchmark, label in vacated:
+                after |= result.translated_series()
+        for benchmark, label in before - after:
             self._definitions_changed |= definitions.remove(self.definitions, benchmark, label)
 
 
