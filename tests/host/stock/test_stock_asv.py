@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from asv_adapter import api
 from tests.projects import BIN, Project
 from tests.suites import (
     COSTS,
@@ -178,3 +179,35 @@ def test_continuous_gives_its_verdict_on_a_time_that_proves_not_to_be_in_seconds
     assert [
         (m.value, m.series.unit) for c in (old, new) for m in [stored(project, c)["Demo.benchmark_cost"]]
     ] == [(1e-9, "unit"), (1000, "unit")]
+
+
+def test_a_timeout_fails_one_method_in_each_environment_and_keeps_its_reason(project):
+    body = COSTS + "    def benchmark_hang(self): time.sleep(600 if os.environ['MODE'] == 'slow' else 0)"
+    history(project, [1], body)
+    project.configure(matrix={"env_nobuild": {"MODE": ["quick", "slow"]}})
+    project.asv("run", "--quick", "--parallel", "2", "-a", "timeout=3", code=2)
+    results = {r.origin.env_vars["MODE"]: r.measurements for r in api.read_results(project.results_dir)}
+    assert [m.status for m in results["quick"]] == ["ok"] * 3
+    assert sorted(m.status for m in results["slow"]) == ["ok", "ok", "timeout"]
+    assert any("did not finish in 3 s" in m.reason for m in results["slow"])
+
+
+@pytest.mark.parametrize(("modes", "options"), [(["a", "b"], []), (["a"], ["--parallel", "2"])])
+def test_each_commit_keeps_its_own_entries_where_asv_misstates_the_commit(project, modes, options):
+    commits = history(project, [1, 2, 3])
+    project.configure(matrix={"env_nobuild": {"MODE": modes}})
+    project.asv("run", "HEAD~3..HEAD", "--quick", *options)
+    results = api.read_results(project.results_dir)
+    found = [(commits.index(r.origin.commit) + 1, *api.entries_of(r)) for r in results]
+    assert sorted((n, entry.metrics[0].value, entry.iters) for n, entry in found) == sorted(
+        [(1, 1, 7), (2, 2, 7), (3, 3, 7)] * len(modes)
+    )
+
+
+def test_asvs_own_virtualenv_measures_the_commit_even_in_a_subprocess(project):
+    cost = 'int(subprocess.check_output([sys.executable, "-c", "import demo; print(demo.COST)"]))'
+    history(project, [1], "import subprocess" + COSTS.replace('"value": demo.COST', f'"value": {cost}'))
+    project.configure(environment_type="virtualenv")
+    project.write({"demo/__init__.py": "COST = 99"})
+    project.asv("run", "--quick")
+    assert values(project) == {"Demo.benchmark_cost": 1e-9, "Demo.benchmark_cost n": 1}

@@ -57,6 +57,8 @@ class Broker:
         self._project, self._args, self._machine = project, args, machine
         self._command, self._store = command, Store(project)
         self._rounds = Rounds.of(command, args, project.settings.samples)
+        if timeout_s := (getattr(args, "attribute", None) or {}).get("timeout"):
+            project.suites.update({key: replace(s, timeout_s=timeout_s) for key, s in project.suites.items()})
         self._offer = Offer(project, self._store, command, args, self._rounds)
         self._visits: dict[tuple[Any, ...], Visit] = {}
         self._visit: Visit | None = None
@@ -160,31 +162,37 @@ class Broker:
         environ = request["environ"]
         # Where asv builds nothing it sets none of these, so they can only have been inherited.
         built = environ.get("ASV_ENV_DIR") != os.environ.get("ASV_ENV_DIR")
-        commit, environment = (
-            environ.get(name) if built else None for name in ("ASV_COMMIT", "ASV_ENV_NAME")
-        )
+        commit = environment = None
+        if built:
+            # Not ASV_COMMIT: that is stale after a parallel build, and where environments share a folder.
+            status = json.loads(Path(environ["ASV_ENV_DIR"], "asv-install-status.json").read_bytes())
+            commit = environ["ASV_COMMIT"] = status["commit_hash"]
+            environment = environ["ASV_ENV_NAME"]
         cpus = request["cpus"] and frozenset(request["cpus"])
         key = request["python"], commit, environment, cpus
         if key not in self._visits or self._visits[key] is not self._visit:
             self.leave_build()
         if key not in self._visits:
-            env_dir = Path(environ["ASV_ENV_DIR"] if built else request["prefix"])
-            installed, digest, packages = (
-                noted_install(Layout(env_dir)) if built else (None, None, frozenset[str]())
-            )
-            build = Build(
-                commit,
-                request["python"],
-                environ,
-                env_dir,
-                digest if installed == commit else None,
-                packages,
-                cpus,
-            )
+            build = Build(None, request["python"], environ, Path(request["prefix"]), cpus=cpus)
+            if commit:
+                build = self._as_installed(
+                    replace(build, commit=commit, env_dir=Path(environ["ASV_ENV_DIR"]))
+                )
             runner = Runner(self._project, self._store.translator, build, log.warning)
             self._visits[key] = Visit(runner, environment)
         self._visit = self._visits[key]
         return self._visit
+
+    def _as_installed(self, build: Build) -> Build:
+        noted, digest, packages = noted_install(Layout(build.env_dir))
+        if noted != build.commit:
+            # asv installed it, unwatched. A name that is here and in the checkout too is the project's.
+            installed = {path.stem for path in build.env_dir.glob("lib/*/site-packages/*")}
+            digest, packages = (
+                None,
+                packages | (installed & {path.stem for path in self._project.root.iterdir()}),
+            )
+        return replace(build, digest=digest, packages=packages)
 
     def leave_build(self) -> None:
         """End the workers of the installed commit, and store its details."""
