@@ -1,5 +1,6 @@
 """The `asv-adapter` command: finds a subcommand, and turns errors into messages."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -44,3 +45,5 @@ def main() -> None:
     Exit codes: 0 done; 1 something got worse, or a metric left its bounds; 2 usage or set-up
     error; 3 a build or benchmark failed; 4 undecided within the budget.
     """
+    # Reading results makes millions of small records and no cycles, and the default would keep scanning them.
+    gc.set_threshold(50_000)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from asv_adapter.host.projects.project import Project
 from asv_adapter.host.series.selection import Selection
@@ -20,8 +21,8 @@ class StoredHistory:
     python: str | None = None
     _series: dict[Series, Series | None] = field(default_factory=dict)
 
-    def results(self, commits: Collection[str] | None = None) -> Iterator[Result]:
-        found = read_results(self.project.results_dir, commits, lambda damage: print(damage, file=sys.stderr))
+    def results(self, commits: Collection[str] | None = None, values_only: bool = False) -> Iterator[Result]:
+        found = read_results(self.project.results_dir, commits, partial(print, file=sys.stderr), values_only)
         return (result for result in found if self._is_chosen(result.origin))
 
     def _is_chosen(self, origin: Origin) -> bool:

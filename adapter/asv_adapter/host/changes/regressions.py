@@ -99,7 +99,7 @@ def find_steps(history: StoredHistory) -> list[HistoryStep]:
 def _read(history: StoredHistory) -> tuple[dict[tuple[Host, Series], Points], dict[Host, set[str]]]:
     points: dict[tuple[Host, Series], Points] = defaultdict(dict)
     unbuildable: dict[Host, set[str]] = defaultdict(set)
-    for result in history.results():
+    for result in history.results(values_only=True):
         commit, host = result.origin.commit, (result.origin.machine, result.origin.environment)
         if result.build_failure:
             unbuildable[host].add(commit)

@@ -1,8 +1,9 @@
 """Reads any asv results folder, of format 1 or 2, without asv and without changing it."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from asv_adapter.errors import UserError
 from asv_adapter.formats.document import read_limited
@@ -21,8 +22,12 @@ def read_results(
     results_dir: Path,
     commits: Collection[str] | None = None,
     on_damage: Callable[[str], None] | None = None,
+    values_only: bool = False,
 ) -> Iterator[Result]:
-    """One file at a time. A damaged one raises UserError, or is passed over with a message to `on_damage`."""
+    """One file at a time. A damaged one raises UserError, or is passed over with a message to `on_damage`.
+
+    `values_only` may leave out the runs, which are most of the work.
+    """
     report = on_damage or _refuse
     # One machine's folder can be read alone.
     root = results_dir / ".." if (results_dir / layout.MACHINE).exists() else results_dir
@@ -37,7 +42,7 @@ def read_results(
         if wanted is not None and path.name[:8] not in prefixes:
             continue
         try:
-            result = _read(path, reader)
+            result = _read(path, reader, values_only)
         except DAMAGE as error:
             cause = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
             report(f"{path} is damaged ({str(cause)[:300]}). Restore it, or measure it again.")
@@ -51,14 +56,18 @@ def result_paths(results_dir: Path) -> list[Path]:
     return sorted({*layout.result_paths(results_dir), *results_dir.glob(f"*/{'[0-9a-f]' * 8}-*.json")})
 
 
-def _read(path: Path, reader: RowReader) -> Result:
+def _read(path: Path, reader: RowReader, values_only: bool) -> Result:
     data = json.loads(read_limited(path, MAX_FILE_BYTES))
     if data["version"] == 1:
         data = version_1.upgraded(data, path)
     elif data["version"] != layout.ASV_FORMAT:
         raise ValueError(f"its format is {data['version']!r}, and only 1 and 2 are known")
     columns, rows = data["result_columns"], data["results"]
-    header, records = sidecar.read(sidecar.path_for(path))
+    details = sidecar.path_for(path)
+    if values_only and details.exists() and _has_only_numbers(rows.values(), columns.index("result")):
+        header, records = sidecar.read_header(details), list[sidecar.Record]()
+    else:
+        header, records = sidecar.read(details)
     noted = {note.benchmark for record in records for note in record.notes}
     row_of = {name: Row.decode(columns, rows[name]) for name in noted & rows.keys()}
     records = [record for record in records if record.stands(row_of.get)]
@@ -77,6 +86,11 @@ def _read(path: Path, reader: RowReader) -> Result:
         _date(started_at_ms),
         duration_s,
     )
+
+
+def _has_only_numbers(rows: Iterable[list[Any]], column: int) -> bool:
+    """Wherever asv has none, the sidecar may have the value or the reason."""
+    return all(row and row[column] and all(v is not None and v == v for v in row[column]) for row in rows)
 
 
 def _checked(origin: Origin) -> Origin:
