@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -33,7 +32,6 @@ def setup() -> None:
         return
     held = contextlib.ExitStack()
     atexit.register(_release, held, os.getpid())
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         _prepare(command, args, held)
     except UserError as error:

@@ -19,6 +19,19 @@ TOO_MUCH_OUTPUT = (
 )
 
 
+_lifelines: set[int] = set()
+
+
+def _drop_lifelines() -> None:
+    """asv forks for parallel builds, and a fork that outlived it would keep the wardens waiting."""
+    while _lifelines:
+        os.close(_lifelines.pop())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drop_lifelines)
+
+
 class Guarded:
     """`process` is the warden (see guest/warden.py). It passes on its streams and the program's exit code."""
 
@@ -31,6 +44,7 @@ class Guarded:
             return
         # The kernel closes our end however we die, and the warden wakes.
         theirs, self._lifeline = os.pipe()
+        _lifelines.add(self._lifeline)
         cpus = ",".join(map(str, build.cpus or ()))
         try:
             warden = [sys.executable, "-I", "-S", BOOT, "warden", str(theirs), cpus, *argv]
@@ -44,7 +58,8 @@ class Guarded:
         """End the program and its descendants now, if they still run, and return its exit code."""
         self.process.terminate()
         code = self.process.wait()
-        if self._lifeline is not None:
+        if self._lifeline in _lifelines:
+            _lifelines.remove(self._lifeline)
             os.close(self._lifeline)
             self._lifeline = None
         return code
