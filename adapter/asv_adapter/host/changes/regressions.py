@@ -19,6 +19,7 @@ from asv_adapter.analysis.history import HistoryStep, is_plainly_flat
 from asv_adapter.errors import UserError
 from asv_adapter.host.changes.history import StoredHistory
 from asv_adapter.host.projects.project import Project
+from asv_adapter.host.series.translation import LARGEST
 from asv_adapter.records import Direction, Series
 from asv_adapter.report import cells
 
@@ -112,7 +113,7 @@ def _read(history: StoredHistory) -> tuple[dict[tuple[Host, Series], Points], di
             ):
                 # asv's weight. An infinite value would take all memory in its step detection.
                 width = abs(found.statistics.get("ci_99_b", 0) - found.statistics.get("ci_99_a", 0))
-                is_usable = value is not None and abs(value) < 1e100
+                is_usable = value is not None and abs(value) < LARGEST
                 points[host, series][commit] = (
                     value if is_usable else None,
                     2 / width if 0 < width < math.inf else None,
