@@ -8,7 +8,7 @@ import json5
 import pytest
 
 from asv_adapter import api
-from asv_adapter.host.projects import settings
+from asv_adapter.project import settings
 from tests.clusters import cluster
 from tests.projects import PYPROJECT, Project
 

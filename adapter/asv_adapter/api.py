@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asv_adapter.errors import UserError
+from asv_adapter.exchange import result_entries
 from asv_adapter.formats import entries as entries_format
 from asv_adapter.formats import marks, recognition, test_results
-from asv_adapter.host.exchange import result_entries
-from asv_adapter.host.store import reading
 from asv_adapter.records import Direction, Entry, Measurement, Metric, Origin, Result, Series, Status
+from asv_adapter.store import reading
 
 if TYPE_CHECKING:
     import numpy as np

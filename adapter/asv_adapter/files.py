@@ -1,6 +1,7 @@
 """Atomic writes: a reader, a kill or a full disk never meets half a file."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -27,3 +28,9 @@ def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
         for draft in drafts.values():
             if os.path.lexists(draft):
                 draft.unlink()
+
+
+def check_machine_name(name: str) -> str:
+    if not name.strip(".") or re.search(r'[<>:"/\\|?*\x00-\x1f]', name):
+        raise UserError(f"The machine name {name!r} cannot name a folder. Use letters, digits, - and _.")
+    return name

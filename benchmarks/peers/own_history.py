@@ -10,9 +10,9 @@ from pathlib import Path
 from peers import harness
 from peers.harness import Ratio
 
-from asv_adapter.host.projects.project import Project
-from asv_adapter.host.store.writing import Store
+from asv_adapter.project.project import Project
 from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Origin, Status
+from asv_adapter.store.writing import Store
 
 COMMITS, METHODS, ENTRIES, SAMPLES = 200, 50, 10, 5
 

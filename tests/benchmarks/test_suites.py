@@ -13,7 +13,7 @@ import pytest
 import tensorflow as tf
 
 from asv_adapter.guest.api.benchmark import GLOBAL_BENCHMARK_REGISTRY
-from asv_adapter.host.store.reading import read_results
+from asv_adapter.store.reading import read_results
 
 SUITES = Path(__file__).parents[2] / "benchmarks" / "suites"
 

@@ -72,9 +72,9 @@ def time_by_hand():
 PROGRAM = "#!/bin/sh\n"
 EXPLAIN = """
 import re, sys
-from asv_adapter.host.changes.explaining import explain
-from asv_adapter.host.projects.project import Project
-from asv_adapter.host.measuring.session import Session
+from asv_adapter.changes.explaining import explain
+from asv_adapter.project.project import Project
+from asv_adapter.measure.session import Session
 from asv_adapter.records import Direction, Series
 from asv_adapter.report.explanation import as_text
 

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 from asv_adapter import api
 from asv_adapter.commands import export as export_command
 from asv_adapter.commands.main import main
+from asv_adapter.exchange import exporting
+from asv_adapter.exchange.result_entries import ResultEntries
 from asv_adapter.formats import entries as entries_format
-from asv_adapter.host.exchange import exporting
-from asv_adapter.host.exchange.result_entries import ResultEntries
 from tests.asv_results import commit_hash, values_by_asv, write_definitions, write_result
 
 DEFINITIONS = {

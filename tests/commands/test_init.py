@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asv_adapter.host.projects.config_text import ConfigText
+from asv_adapter.onboarding.config_text import ConfigText
 from tests.suites import calls, start, suite, values
 
 SUITE = suite(

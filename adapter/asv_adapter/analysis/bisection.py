@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from asv_adapter.analysis.difference import Ratio
 from asv_adapter.analysis.search import Search, Step, confirm
-from asv_adapter.analysis.trials import Duel, Observation, OutOfBudget, Sampler, Trials
+from asv_adapter.analysis.trials import Observation, OutOfBudget, Pairs, Sampler, Trials
 from asv_adapter.errors import Exit
 from asv_adapter.records import Series
 
@@ -30,8 +30,8 @@ class Change(NamedTuple):
     rose: bool
 
     @classmethod
-    def of(cls, series: Series, duel: Duel) -> "Change":
-        return cls(series, median(duel.old), median(duel.new), duel.ratio, duel.difference.center > 0)
+    def of(cls, series: Series, pairs: Pairs) -> "Change":
+        return cls(series, median(pairs.old), median(pairs.new), pairs.ratio, pairs.difference.center > 0)
 
 
 @dataclass
@@ -152,32 +152,32 @@ class Bisector:
     def _limit(self, series: Series) -> float:
         return math.log1p(self._threshold(series))
 
-    def _record_unchanged(self, series: Series, duel: Duel | None) -> None:
+    def _record_unchanged(self, series: Series, pairs: Pairs | None) -> None:
         if self._found.same_build:
             self._found.unchanged[series] = 0.0
-        elif duel and len(duel.old) >= FEWEST_ROUNDS:
-            self._found.unchanged[series] = math.expm1(min(duel.size + duel.difference.radius(0.05), 700))
+        elif pairs and len(pairs.old) >= FEWEST_ROUNDS:
+            self._found.unchanged[series] = math.expm1(min(pairs.size + pairs.difference.radius(0.05), 700))
         else:
             self._found.unmeasured.append(series)
             self._found.suspects = list(self._found.commits[1:])
 
     def _test(
         self, commits: Sequence[str], series: Series, alpha: float, limit: float
-    ) -> tuple[Duel | None, bool]:
+    ) -> tuple[Pairs | None, bool]:
         """Sample the ends until they differ, or lie within `limit` of each other."""
-        duel = None
+        pairs = None
         if len(commits) > 1 and not self._trials.same_build(commits[0], commits[-1]):
-            for duel in self._trials.duel(commits[0], commits[-1], series):
-                if len(duel.old) >= FEWEST_ROUNDS:
-                    if duel.size > duel.difference.sequential_radius(alpha):
-                        return duel, not self._trials.same_build(commits[0], commits[-1])
-                    if duel.size + duel.difference.sequential_radius(max(alpha, FALSE_STARTS)) <= limit:
+            for pairs in self._trials.sample_pairs(commits[0], commits[-1], series):
+                if len(pairs.old) >= FEWEST_ROUNDS:
+                    if pairs.size > pairs.difference.sequential_radius(alpha):
+                        return pairs, not self._trials.same_build(commits[0], commits[-1])
+                    if pairs.size + pairs.difference.sequential_radius(max(alpha, FALSE_STARTS)) <= limit:
                         break
-        return duel, False
+        return pairs, False
 
     def _explain(
-        self, commits: Sequence[str], series: Series, ends: Duel, floor: float, merges: Sequence[str]
-    ) -> Duel | None:
+        self, commits: Sequence[str], series: Series, ends: Pairs, floor: float, merges: Sequence[str]
+    ) -> Pairs | None:
         """Account for the difference of the ends, in steps of at least `floor`, or as a slope.
 
         Where fresh samples show that the difference was chance, give those.
@@ -187,14 +187,14 @@ class Bisector:
         self._open.append(commits[1:])
         step = self._known_step(commits, series, ends) or self._search(commits, series, ends)
         if isinstance(step, Step):
-            duel, more = step.duel, False
+            pairs, more = step.pairs, False
             if step.high - step.low < len(commits) - 1:
-                ends, duel, more = self._weigh_remainder(series, ends, duel, floor)
+                ends, pairs, more = self._weigh_remainder(series, ends, pairs, floor)
             parts = [commits[: step.low + 1], commits[step.high :]] if more else []
             self._open[-1:] = [part[1:] for part in reversed(parts)]
-            if duel.size >= floor or not more:
+            if pairs.size >= floor or not more:
                 self._blame(
-                    commits[step.low : step.high + 1], series, step._replace(duel=duel), floor, merges
+                    commits[step.low : step.high + 1], series, step._replace(pairs=pairs), floor, merges
                 )
         else:
             # Halves of a faint slope would only be fainter.
@@ -219,33 +219,33 @@ class Bisector:
         return None
 
     def _weigh_remainder(
-        self, series: Series, ends: Duel, step: Duel, floor: float
-    ) -> tuple[Duel, Duel, bool]:
+        self, series: Series, ends: Pairs, step: Pairs, floor: float
+    ) -> tuple[Pairs, Pairs, bool]:
         """Sharpen both differences until it is clear whether the step explains the whole."""
-        duels = [ends, step]
+        both = [ends, step]
         while True:
-            rest = duels[0].difference.minus(duels[1].difference)
-            size, noise = abs(rest.center), min(duel.noise for duel in duels)
-            vaguer = int(duels[1].difference.error > duels[0].difference.error)
+            rest = both[0].difference.minus(both[1].difference)
+            size, noise = abs(rest.center), min(pairs.noise for pairs in both)
+            vaguer = int(both[1].difference.error > both[0].difference.error)
             if size > max(1.5 * floor, rest.radius(0.002)):
-                return duels[0], duels[1], True
+                return both[0], both[1], True
             is_small = size < min(1.5 * max(floor, rest.error), max(2.5 * floor, noise))
-            is_settled = is_small and len(duels[vaguer].old) >= SETTLED_ROUNDS
+            is_settled = is_small and len(both[vaguer].old) >= SETTLED_ROUNDS
             if is_settled or size + rest.radius(0.05) <= max(2 * floor, NEGLIGIBLE * step.size):
-                return duels[0], duels[1], False
-            longer = self._trials.extend(duels[vaguer], series)
+                return both[0], both[1], False
+            longer = self._trials.extend(both[vaguer], series)
             if longer is None:
-                return duels[0], duels[1], size > max(2 * floor, rest.radius(0.05))
-            duels[vaguer] = longer
+                return both[0], both[1], size > max(2 * floor, rest.radius(0.05))
+            both[vaguer] = longer
 
-    def _search(self, commits: Sequence[str], series: Series, ends: Duel) -> Step | int:
+    def _search(self, commits: Sequence[str], series: Series, ends: Pairs) -> Step | int:
         def narrowed(suspects: Sequence[str]) -> None:
             self._open[-1] = suspects
             self._narrowed(series, suspects)
 
         return Search(self._trials, commits, series, ends).run(narrowed)
 
-    def _known_step(self, commits: Sequence[str], series: Series, ends: Duel) -> Step | None:
+    def _known_step(self, commits: Sequence[str], series: Series, ends: Pairs) -> Step | None:
         """A commit that moved another series is the first suspect for this one."""
         for culprit in self._found.culprits:
             for commit in (*culprit.merges, culprit.commits[-1]):
@@ -253,9 +253,9 @@ class Bisector:
                     high = commits.index(commit)
                     low = commits.index(culprit.parent) if culprit.parent in commits else high - 1
                     low = high - 1 if commit in culprit.merges else low
-                    duel, confidence = confirm(self._trials, commits[low], commit, series, ends, 0.5)
-                    if duel and confidence:
-                        return Step(low, high, duel, confidence)
+                    pairs, confidence = confirm(self._trials, commits[low], commit, series, ends, 0.5)
+                    if pairs and confidence:
+                        return Step(low, high, pairs, confidence)
         return None
 
     def _blame(
@@ -266,14 +266,14 @@ class Bisector:
         named = self._found.changes_named
         self._open.append(commits[1:])
         for branch in self._branches(parent, commit) if len(commits) == 2 else ():
-            duel, differ = self._test(branch, series, FALSE_STARTS, step.duel.size / 2)
-            if duel and differ and duel.difference.center / step.duel.difference.center > 0.5:
+            pairs, differ = self._test(branch, series, FALSE_STARTS, step.pairs.size / 2)
+            if pairs and differ and pairs.difference.center / step.pairs.difference.center > 0.5:
                 self._open[-1] = ()
-                self._explain(branch, series, duel, floor, (*merges, commit))
+                self._explain(branch, series, pairs, floor, (*merges, commit))
         self._open.pop()
         if self._found.changes_named > named:
             return
-        change = Change.of(series, step.duel)
+        change = Change.of(series, step.pairs)
         for culprit in self._found.culprits:
             if culprit.commits == commits[1:]:
                 culprit.changes.append(change)

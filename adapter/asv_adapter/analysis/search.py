@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asv_adapter.analysis.locator import QUIETEST, Locator
-from asv_adapter.analysis.trials import Duel, Observation, Trials
+from asv_adapter.analysis.trials import Observation, Pairs, Trials
 from asv_adapter.records import Series
 
 WORTH_CONFIRMING = 0.93
@@ -24,13 +24,13 @@ ATTEMPTS = 3
 class Step(NamedTuple):
     low: int
     high: int
-    duel: Duel
+    pairs: Pairs
     confidence: float
 
 
 def confirm(
-    trials: Trials, old: str, new: str, series: Series, ends: Duel, prior: float
-) -> tuple[Duel | None, float]:
+    trials: Trials, old: str, new: str, series: Series, ends: Pairs, prior: float
+) -> tuple[Pairs | None, float]:
     """Bet on fresh pairs that `new` moves the series as the ends do, and give the resulting chance.
 
     Between equal commits, each difference is as likely to have one sign as the other, whatever the
@@ -41,25 +41,25 @@ def confirm(
     prior = min(prior, BEST_PRIOR)
     # Each refuted suspect raises the bar, or else chance would in the end confirm one.
     odds = start = prior / (1 - prior) / (1 + trials.refuted) ** 2
-    duel = None
-    for duel in trials.duel(old, new, series):
+    pairs = None
+    for pairs in trials.sample_pairs(old, new, series):
         if trials.same_build(old, new):
-            return duel, 0.0
-        before, after = ends.scale([duel.old[-1], duel.new[-1]])
+            return pairs, 0.0
+        before, after = ends.scale([pairs.old[-1], pairs.new[-1]])
         odds *= 1 + STAKE * math.tanh(slope * (after - before))
-        radius = duel.difference.radius(0.05)
-        along = duel.difference.center * math.copysign(1, step)
-        if len(duel.old) >= FEWEST_ROUNDS and odds / (1 + odds) >= CONFIDENCE and along > radius:
-            return duel, odds / (1 + odds)
+        radius = pairs.difference.radius(0.05)
+        along = pairs.difference.center * math.copysign(1, step)
+        if len(pairs.old) >= FEWEST_ROUNDS and odds / (1 + odds) >= CONFIDENCE and along > radius:
+            return pairs, odds / (1 + odds)
         if odds < start / 30 or along + radius < abs(step) / 10:
             break
-    return duel, 0.0
+    return pairs, 0.0
 
 
 class Search:
     """`commits[0]` and `commits[-1]` are the two sides of `ends`."""
 
-    def __init__(self, trials: Trials, commits: Sequence[str], series: Series, ends: Duel) -> None:
+    def __init__(self, trials: Trials, commits: Sequence[str], series: Series, ends: Pairs) -> None:
         self._trials, self._commits, self._series, self._ends = trials, commits, series, ends
         self._broken: set[int] = set()
         self._fractions: dict[int, list[float]] = defaultdict(list)
@@ -70,7 +70,7 @@ class Search:
         self._clock_s = ends.rounds[0][0].at_s
         self._pace_s = max(median(found.took_s for pair in ends.rounds for found in pair), 1e-6)
         self._build_s = [max(found.took_s for found in trials.observations[:2])]
-        self._take_duel(0, len(commits) - 1, ends)
+        self._take_pairs(0, len(commits) - 1, ends)
 
     def run(self, narrowed: Callable[[Sequence[str]], None]) -> Step | int:
         """Give the confirmed step, or a position at which to divide a range that holds no single one."""
@@ -84,14 +84,14 @@ class Search:
             closed = self._broken.issuperset(range(low + 1, high))
             if closed and (chances[gap] >= WORTH_CONFIRMING or allowance <= 0):
                 old, new = self._commits[low], self._commits[high]
-                duel, confidence = confirm(self._trials, old, new, self._series, self._ends, chances[gap])
-                if duel and confidence:
-                    return Step(low, high, duel, confidence)
+                pairs, confidence = confirm(self._trials, old, new, self._series, self._ends, chances[gap])
+                if pairs and confidence:
+                    return Step(low, high, pairs, confidence)
                 attempts += 1
                 self._trials.refuted += 1
-                if duel is None or attempts == ATTEMPTS or allowance <= 0:
+                if pairs is None or attempts == ATTEMPTS or allowance <= 0:
                     return low or high
-                self._take_duel(low, high, duel)
+                self._take_pairs(low, high, pairs)
             elif allowance <= 0:
                 return low or high
             else:
@@ -137,8 +137,8 @@ class Search:
             self._broken.add(position)
         return self._series in found.values or position in self._locator.edges
 
-    def _take_duel(self, low: int, high: int, duel: Duel) -> None:
-        for old, new in duel.rounds:
+    def _take_pairs(self, low: int, high: int, pairs: Pairs) -> None:
+        for old, new in pairs.rounds:
             self._take(low, old)
             self._take(high, new)
 

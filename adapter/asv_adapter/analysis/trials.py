@@ -35,7 +35,7 @@ class OutOfBudget(Exception):
     pass
 
 
-class Duel(NamedTuple):
+class Pairs(NamedTuple):
     """Samples of one series, taken in turn at two commits."""
 
     rounds: list[tuple[Observation, Observation]]
@@ -95,7 +95,9 @@ class Trials:
     def add_round(self, old: Observation, new: Observation) -> None:
         self._rounds[old.commit, new.commit].append((old, new))
 
-    def duel(self, old: str, new: str, series: Series, earlier: Duel | None = None) -> Iterator[Duel]:
+    def sample_pairs(
+        self, old: str, new: str, series: Series, earlier: Pairs | None = None
+    ) -> Iterator[Pairs]:
         """Yield after each round that this series has not yet seen, so every test gets fresh samples.
 
         Rounds that were executed for a sibling series come first, and cost nothing.
@@ -116,9 +118,9 @@ class Trials:
                 before, after = (
                     [found.values[series] for found in side] for side in zip(*taken, strict=True)
                 )
-                yield Duel(taken, before, after, *paired(before, after))
+                yield Pairs(taken, before, after, *paired(before, after))
 
-    def extend(self, duel: Duel, series: Series) -> Duel | None:
-        """The duel with one more round, if it can have one."""
-        old, new = duel.rounds[0]
-        return next(self.duel(old.commit, new.commit, series, duel), None)
+    def extend(self, pairs: Pairs, series: Series) -> Pairs | None:
+        """The pairs with one more round, if they can have one."""
+        old, new = pairs.rounds[0]
+        return next(self.sample_pairs(old.commit, new.commit, series, pairs), None)

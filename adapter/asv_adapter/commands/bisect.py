@@ -48,9 +48,9 @@ def command(
     """
     if not choices["patterns"]:
         raise UserError("Name the series to follow with -b. `asv-adapter list` shows them.")
-    from asv_adapter.host.changes import ancestry, bisecting, explaining
-    from asv_adapter.host.measuring.session import Session
-    from asv_adapter.host.projects.project import Project
+    from asv_adapter.changes import ancestry, bisecting, explaining
+    from asv_adapter.measure.session import Session
+    from asv_adapter.project.project import Project
     from asv_adapter.report.bisection import FORMATS
 
     project = Project.load(config)

@@ -61,12 +61,12 @@ def command(
     if across_machines and not stored:
         raise UserError("--across-machines needs --stored: otherwise both commits are measured here.")
     from asv_adapter.analysis.comparison import MAX_ROUNDS
-    from asv_adapter.host.changes import ancestry, comparing
-    from asv_adapter.host.changes.history import StoredHistory
-    from asv_adapter.host.measuring.session import Session
-    from asv_adapter.host.projects.project import Project
-    from asv_adapter.host.series.selection import Selection
+    from asv_adapter.changes import ancestry, comparing
+    from asv_adapter.changes.history import StoredHistory
+    from asv_adapter.measure.session import Session
+    from asv_adapter.project.project import Project
     from asv_adapter.report.comparison import FORMATS
+    from asv_adapter.series.selection import Selection
 
     project = Project.load(config)
     old, new = ancestry.two_commits(project.git, revisions)

@@ -48,9 +48,9 @@ def command(
 
     The default is all results. Exits 3 if a file is damaged; the rest is still exported.
     """
-    from asv_adapter.host.exchange import exporting
-    from asv_adapter.host.projects.git import Git
-    from asv_adapter.host.projects.project import Project
+    from asv_adapter.exchange import exporting
+    from asv_adapter.project.git import Git
+    from asv_adapter.project.project import Project
 
     gc.set_threshold(50_000)  # Parsed results hold no cycles, and looking for some is costly.
     project = Project.load(config) if config or not results_dir else None

@@ -35,9 +35,9 @@ def command(
     FILE is BenchmarkEntries or TestResults (binary, text or JSON), a folder of them, Google
     Benchmark's JSON, or a console log. The options give what a file does not say.
     """
-    from asv_adapter.host.exchange.import_origins import Provenance
-    from asv_adapter.host.exchange.importing import import_files
-    from asv_adapter.host.projects.project import Project
+    from asv_adapter.exchange.import_origins import Provenance
+    from asv_adapter.exchange.importing import import_files
+    from asv_adapter.project.project import Project
 
     given = Provenance(commit or "", machine or "", environment or "", python or "", _date_ms(date), override)
     outcome = import_files(Project.load(config), paths, given)

@@ -28,7 +28,7 @@ def command(
     SUITES are files, folders or quoted patterns. With none, it looks for Benchmark classes and
     Google Benchmark targets. It executes no benchmark.
     """
-    from asv_adapter.host.projects.initialising import Initialiser
+    from asv_adapter.onboarding.initialising import Initialiser
     from asv_adapter.report.cells import counted
 
     initialiser = Initialiser(config)

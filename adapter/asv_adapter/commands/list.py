@@ -15,10 +15,10 @@ def command(patterns: tuple[re.Pattern[str], ...], config: Path | None) -> Exit:
 
     It imports no suite. A method's series are known once it has run.
     """
-    from asv_adapter.host.measuring.listing import listed_methods
-    from asv_adapter.host.projects.project import Project
-    from asv_adapter.host.series.selection import Selection
+    from asv_adapter.measure.listing import listed_methods
+    from asv_adapter.project.project import Project
     from asv_adapter.report import run as report
+    from asv_adapter.series.selection import Selection
 
     selection = Selection(patterns)
     blocks = [report.method(*listed) for listed in listed_methods(Project.load(config), selection)]

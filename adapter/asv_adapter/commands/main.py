@@ -11,7 +11,7 @@ from asv_adapter.errors import BuildError, Exit, UserError
 COMMANDS = "init list run compare bisect regressions profile publish export import merge"
 
 
-class Commands(click.Group):
+class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS.split()
 
@@ -37,7 +37,7 @@ class Commands(click.Group):
         ctx.exit(code or Exit.DONE)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="asv-adapter")
 def main() -> None:
     """History, bisection and export for TensorFlow-style benchmarks, on asv.

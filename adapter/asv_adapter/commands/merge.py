@@ -15,8 +15,8 @@ def command(folders: tuple[Path, ...], config: Path | None) -> Exit:
     Each DIR is a results folder, or a project that has one. Merging twice, or in another order,
     gives the same. If any results conflict, nothing is stored.
     """
-    from asv_adapter.host.exchange.merging import merge
-    from asv_adapter.host.projects.project import Project
+    from asv_adapter.exchange.merging import merge
+    from asv_adapter.project.project import Project
     from asv_adapter.report.cells import counted
 
     project = Project.load(config)

@@ -85,7 +85,7 @@ def command(view: str, form: str | None, output: Output, **everything: Any) -> E
         defaults = {"select": ("params", "bytes", "micros")} if profile.step_count else {}
         text = _shown(profile, view, {**defaults, **asked}, form, f"Profile of {given['graph'].name}")
     else:
-        from asv_adapter.host.changes.profiling import NoProfile
+        from asv_adapter.changes.profiling import NoProfile
 
         try:
             text = _benchmark(given, asked, view, form)
@@ -121,11 +121,11 @@ def _check(given: Mapping[str, Any], asked: Mapping[str, Any], form: str) -> Non
 
 
 def _benchmark(given: Mapping[str, Any], asked: Mapping[str, Any], view: str, form: str) -> str:
-    from asv_adapter.host.changes.explaining import SAMPLES, difference
-    from asv_adapter.host.changes.profiling import only_method, record
-    from asv_adapter.host.measuring.session import Session
-    from asv_adapter.host.projects.project import Project
+    from asv_adapter.changes.explaining import SAMPLES, difference
+    from asv_adapter.changes.profiling import only_method, record
+    from asv_adapter.measure.session import Session
     from asv_adapter.profile.recording import Recording
+    from asv_adapter.project.project import Project
 
     def narrow(recording: Recording) -> Recording:
         return recording._replace(calls=()) if "functions" in given else recording

@@ -23,8 +23,8 @@ def command(serve: bool, port: int | None, config: Path | None) -> Exit:
 
     The old site stays until the new one is whole. Results that the site cannot show are named.
     """
-    from asv_adapter.host.projects.project import Project
-    from asv_adapter.host.site.publishing import publish
+    from asv_adapter.project.project import Project
+    from asv_adapter.site.publish import publish
 
     if port is not None and not serve:
         raise UserError("--port has no effect alone. Add --serve.")

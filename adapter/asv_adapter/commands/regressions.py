@@ -31,11 +31,11 @@ def command(
     Measures nothing. Exits 1 if a regression still stands.
     """
     from asv_adapter.analysis.comparison import Verdict
-    from asv_adapter.host.changes.history import StoredHistory
-    from asv_adapter.host.changes.regressions import find_steps
-    from asv_adapter.host.projects.project import Project
-    from asv_adapter.host.series.selection import Selection
+    from asv_adapter.changes.history import StoredHistory
+    from asv_adapter.changes.regressions import find_steps
+    from asv_adapter.project.project import Project
     from asv_adapter.report.regressions import FORMATS
+    from asv_adapter.series.selection import Selection
 
     steps = find_steps(StoredHistory(Project.load(config), Selection(patterns), machine, environment))
     shown = [step for step in steps if everything or step.is_regression or step.verdict is Verdict.CHANGED]

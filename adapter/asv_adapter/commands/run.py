@@ -56,14 +56,14 @@ def command(
     RANGE is A..B, X^!, ALL, NEW or one revision; the default is HEAD. What is stored is skipped,
     so a run that was stopped resumes.
     """
-    from asv_adapter.host.measuring.running import Plan, Run
-    from asv_adapter.host.measuring.session import Session
-    from asv_adapter.host.projects.project import Project
+    from asv_adapter.measure.run import Plan, Run
+    from asv_adapter.measure.session import Session
+    from asv_adapter.project.project import Project
 
     plan = Plan(range_, samples, force, adaptive, steps, time_budget)
     if scheduler:
-        from asv_adapter.host.cluster.spreading import spread
-        from asv_adapter.host.series.selection import Selection
+        from asv_adapter.cluster.spreading import spread
+        from asv_adapter.series.selection import Selection
 
         unfit = {"--adaptive": adaptive, "--dry-run": dry_run, "--shard": shard, "--machine": machine}
         if given := [name for name, value in unfit.items() if value]:

@@ -27,7 +27,7 @@ STRAY_GRACE_S = 1.0
 HARMLESS_CHILDREN = ("multiprocessing.resource_tracker", "multiprocessing.forkserver")
 
 
-class Suite(Protocol):
+class LoadedSuite(Protocol):
     def describe(self) -> Message: ...
     def execute(self, request: Message) -> None: ...
 
@@ -53,7 +53,7 @@ class Worker:
         forking.flush_output()
         print(json.dumps(message), file=self._replies, flush=True)
 
-    def serve(self, suite: Suite) -> NoReturn:
+    def serve(self, suite: LoadedSuite) -> NoReturn:
         processes.adopt_orphans()  # A fork does not inherit this, but then finds ctypes imported.
         forks = not self.spec["isolate"] and forking.is_safe()
         self.reply({"forks": forks})
@@ -68,7 +68,7 @@ class Worker:
         atexit._run_exitfuncs()
         os._exit(0)  # TensorFlow's teardown takes longer than many benchmarks do.
 
-    def _execute(self, suite: Suite, request: Message) -> None:
+    def _execute(self, suite: LoadedSuite, request: Message) -> None:
         pid = os.getpid()
         self._records = os.open(self.spec["records"], os.O_WRONLY | os.O_APPEND)
         processes.adopt_orphans()

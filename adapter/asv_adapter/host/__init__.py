@@ -1,1 +1,1 @@
-"""Configuration, builds, runs, the store and the plugin. The only importer of asv."""
+"""Holds only the plugin's entry, because users' configs name it by this path."""

@@ -10,15 +10,15 @@ from typing import Any
 from asv import commands
 from asv.console import log
 
+import asv_adapter.builds.environment
 import asv_adapter.guest
-import asv_adapter.host.builds.environment
-import asv_adapter.host.site.publisher
+import asv_adapter.site.additions
+from asv_adapter.asv_compat import asv_setup
 from asv_adapter.errors import Exit, UserError
-from asv_adapter.host.projects.project import Project
-from asv_adapter.host.stock import asv_setup
-from asv_adapter.host.stock.broker import Broker
-from asv_adapter.host.store import layout
-from asv_adapter.host.store.writing import Store
+from asv_adapter.plugin.broker import Broker
+from asv_adapter.project.project import Project
+from asv_adapter.store import layout
+from asv_adapter.store.writing import Store
 
 DISCOVERING = {"Run", "Continuous", "Find", "Profile", "Check"}
 USING_THE_FOLDERS = DISCOVERING | {"Publish", "Rm", "Setup", "Update"}
@@ -53,7 +53,7 @@ def _prepare(command: str, args: Any, held: contextlib.ExitStack) -> None:
         machine = asv_setup.machine_record(getattr(args, "machine", None))
         broker = Broker(project, command, args, machine["machine"])
         held.callback(broker.close)
-        asv_adapter.host.builds.environment.BEFORE_INSTALL.append(broker.leave_build)
+        asv_adapter.builds.environment.BEFORE_INSTALL.append(broker.leave_build)
         os.environ["ASV_ADAPTER_ADDRESS"] = broker.listen()
         os.environ["ASV_ADAPTER_BRIDGE"] = str(Path(asv_adapter.guest.__file__).with_name("bridge.py"))
 

@@ -12,7 +12,7 @@ from asv_adapter.profile.model import Profile, Subject
 FunctionRuns = Sequence[Mapping[str, Function]]
 
 
-class Change(NamedTuple):
+class CostChange(NamedTuple):
     name: str
     detail: str
     """A node's op, or a function's file and line."""
@@ -31,7 +31,7 @@ class Change(NamedTuple):
 
 class Ranking(NamedTuple):
     subject: Subject
-    changes: Sequence[Change]
+    changes: Sequence[CostChange]
     """Most added first."""
 
     @property
@@ -54,7 +54,7 @@ class Explanation(NamedTuple):
     """Why there is no ranking."""
 
 
-def _ranked(subject: Subject, changes: Iterable[Change]) -> Ranking:
+def _ranked(subject: Subject, changes: Iterable[CostChange]) -> Ranking:
     return Ranking(subject, sorted(changes, key=lambda change: (-change.added_micros, change.name)))
 
 
@@ -78,7 +78,7 @@ def rank_ops(old: Sequence[Profile], new: Sequence[Profile], by_op: bool = False
 
     before, after = medians(old), medians(new)
     changes = [
-        Change(
+        CostChange(
             name, "" if by_op else ops[name], before[name][0], after[name][0], before[name][1], after[name][1]
         )
         for name in {*before, *after}
@@ -122,11 +122,11 @@ def rank_functions(old: FunctionRuns, new: FunctionRuns, files: Collection[str] 
             chain[title] = None
         return next((caller for caller in list(chain)[1:] if functions[caller].module), "")
 
-    def change(title: str, function: Function) -> Change:
+    def change(title: str, function: Function) -> CostChange:
         old_total, new_total = both(
             title, lambda function: max(function.total_s * 1e6, _own_micros(function))
         )
-        return Change(
+        return CostChange(
             title,
             f"{function.module}.py:{function.line}" if function.line and "<" not in function.module else "",
             *both(title, _own_micros),

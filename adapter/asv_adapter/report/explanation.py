@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from asv_adapter.profile.model import Subject
-from asv_adapter.profile.ranking import Change, Explanation, Ranking
+from asv_adapter.profile.ranking import CostChange, Explanation, Ranking
 from asv_adapter.report.profile_text import format_micros
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ FUNCTION_CAVEAT = (
 )
 
 
-def _largest(ranking: Ranking, rows: int) -> list[Change]:
+def _largest(ranking: Ranking, rows: int) -> list[CostChange]:
     """The changes that moved most, either way, in the ranking's order."""
     by_size = sorted(ranking.changes, key=lambda change: -abs(change.added_micros))
     return sorted(by_size[:rows], key=lambda change: -change.added_micros)

@@ -1,0 +1,133 @@
+"""The distributions around the project: the matrix's, and those that each commit asks for.
+
+Every set of requirements is resolved once, starting from the fresh environment. So what a commit
+gets does not depend on the commits before it, and going back to it needs no installer.
+"""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from asv import util
+from packaging.requirements import InvalidRequirement, Requirement
+
+from asv_adapter.builds.index import install_packages
+from asv_adapter.builds.layout import (
+    Layout,
+    affects_behaviour,
+    distribution_name,
+    fingerprint,
+    read_note,
+    write_note,
+)
+from asv_adapter.builds.placement import Placement
+from asv_adapter.builds.programs import Runner
+from asv_adapter.builds.trees import Tree, link
+from asv_adapter.errors import BuildError
+
+# Benchmarks seldom import these, and compiling them would take longer than all the rest.
+_PACKAGING_TOOLS = r"site-packages/(pip|setuptools|wheel|pkg_resources|build)/"
+
+
+def pip_arguments(key: str, version: str) -> list[str]:
+    """One entry of asv's matrix, as an installer takes it."""
+    name, version = key.removeprefix("pip+"), version.strip()
+    if os.path.isabs(version) or version.startswith(("./", "../")):
+        return [version]
+    joined = f"{name}=={version}" if version[:1].isdigit() else name + version
+    if (not version or version[0] in "0123456789<>=!~@") and (_is_named(joined) or os.path.exists(joined)):
+        return [joined]
+    parsed = util.ParsedPipDeclaration(f"{name} {version}")
+    return [*parsed.flags, parsed.path or parsed.pkgname + (parsed.specification or "")]
+
+
+def _is_named(requirement: str) -> bool:
+    try:
+        Requirement(requirement)
+    except InvalidRequirement:
+        return False
+    return not requirement.endswith((".whl", ".tar.gz"))
+
+
+class Dependencies:
+    def __init__(self, layout: Layout, runner: Runner) -> None:
+        self._layout = layout
+        self._runner = runner
+        self._placement = Placement(layout)
+        self._store = layout.work / "distributions"
+        self._note = layout.work / "resolved.json"
+
+    def create(self, requirements: Mapping[str, str]) -> None:
+        """Fill a fresh environment."""
+        entries = [pip_arguments(key, version) for key, version in requirements.items()]
+        # An entry's own options, such as --no-deps or --pre, must not spread to the others.
+        plain = [entry[0] for entry in entries if len(entry) == 1]
+        added = self._install([plain, *(entry for entry in entries if len(entry) > 1)], known={})
+        write_note(self._note, named=[r for r in plain if _is_named(r)], sets={fingerprint([]): added})
+
+    def place(self, project: Tree) -> list[str]:
+        """Install the project with what it requires. Returns an identity for each of the latter."""
+        chosen = self._resolve(project.facts["requires"])
+        # The project takes the place of its own release, which something else may have pulled in.
+        folders = [
+            folder for info, folder in chosen.items() if distribution_name(info) != project.facts["name"]
+        ]
+        self._arrange(folders, project)
+        return sorted(folders)
+
+    def _resolve(self, requires: Sequence[str]) -> dict[str, str]:
+        note = read_note(self._note)
+        sets: dict[str, dict[str, str]] = note["sets"]
+        if (key := fingerprint(requires)) not in sets:
+            fresh = sets[fingerprint([])]
+            self._arrange(list(fresh.values()), None)
+            sets[key] = self._install([[*note["named"], *requires]], known=fresh)
+            write_note(self._note, **note)
+        return sets[key]
+
+    def _arrange(self, folders: Sequence[str], project: Tree | None) -> None:
+        if not self._placement.arrange([self._store / folder for folder in folders], project):
+            self._note.unlink()
+            raise BuildError(
+                f"A dependency's files in {self._layout.prefix} were changed after it was installed. "
+                "The next command makes that environment again."
+            )
+
+    def exist(self) -> bool:
+        return bool(read_note(self._note))
+
+    def _install(self, batches: Sequence[Sequence[str]], known: Mapping[str, str]) -> dict[str, str]:
+        """Returns the stored folder of each distribution that is ours to place afterwards."""
+        prefix, site = self._layout.prefix, self._layout.site
+        before = self._layout.distributions() if known else set()
+        with self._placement.installer_at_work() as added:
+            for batch in batches:
+                install_packages(self._runner, prefix, batch, prefix)
+            after = self._layout.distributions()
+            if after - before:
+                compile_bytecode(self._layout, self._runner, site, "-j0", "-x", _PACKAGING_TOOLS)
+            captured = {info: self._capture(info) for info in after - before}
+            added += captured.values()
+        staying = {info: folder for info, folder in known.items() if info in after}
+        return staying | {info: tree.folder.name for info, tree in captured.items()}
+
+    def _capture(self, dist_info: str) -> Tree:
+        prefix = self._layout.prefix
+        hashes = self._layout.recorded_files(dist_info)
+        # Scripts hold the environment's path, and follow from entry_points.txt anyway.
+        identity = {n: h for n, h in hashes.items() if affects_behaviour(n) and not n.startswith("bin/")}
+        folder = self._store / f"{Path(dist_info).stem}-{fingerprint(identity)}"
+        shutil.rmtree(folder, ignore_errors=True)
+        names = {*hashes, *(self._layout.bytecode(name) for name in hashes if name.endswith(".py"))}
+        link([name for name in names if os.path.isfile(prefix / name)], prefix, folder / "files")
+        return Tree.seal(folder)
+
+
+def compile_bytecode(layout: Layout, runner: Runner, folder: Path, *options: str) -> None:
+    try:
+        runner.run([layout.python, "-I", "-S", "-m", "compileall", "-qq", *options, folder], layout.prefix)
+    except util.ProcessError as error:
+        # As for pip, a file that does not compile is an error only once it is imported.
+        if error.retcode != 1:
+            raise

@@ -1,0 +1,78 @@
+"""Installing a commit into any of asv's environments."""
+
+import contextlib
+import io
+import json
+import logging
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.console import log
+
+from asv_adapter.builds.build import Build
+from asv_adapter.builds.environment import AdapterEnvironment, benchmark_environ
+from asv_adapter.builds.inventory import INSTALL_FOLDERS, Inventory, note_install, noted_install
+from asv_adapter.builds.layout import Layout
+from asv_adapter.builds.programs import REPOSITORY_VARIABLES, reason_for
+from asv_adapter.errors import BuildError, UserError
+
+_BEYOND_THE_INSTALL = re.compile(rf"\{{env_dir\}}/(?!({'|'.join(INSTALL_FOLDERS)})\b)")
+
+
+def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:
+    """Raises BuildError if the commit is at fault, and UserError if the set-up is."""
+    if not env.can_install_project():
+        python = env._executable
+        return Build(None, python, {**os.environ, **env.env_vars}, Path(python).parents[1])
+    assert commit is not None
+    layout = Layout(Path(env._path))
+    with _apart_from_the_user():
+        try:
+            env.create()
+        except (util.ProcessError, util.UserError, OSError, ValueError) as error:
+            reason = reason_for(error) if isinstance(error, util.ProcessError) else error
+            raise UserError(
+                f"Cannot create the environment {env.name}: {reason}\n"
+                "Check `pythons` and `matrix` in asv.conf.json, and pip's index settings."
+            ) from error
+        try:
+            _install(env, conf, repo, commit, layout)
+        except util.ProcessError as error:
+            if "No space left on device" in error.stdout + error.stderr:
+                raise UserError(f"The disk of {layout.prefix} is full. Free some space.") from error
+            raise BuildError(reason_for(error)) from error
+        except (util.UserError, OSError) as error:
+            raise UserError(f"Cannot install {commit[:8]} into {layout.prefix}: {error}") from error
+    _, digest, packages = noted_install(layout)
+    if _BEYOND_THE_INSTALL.search(json.dumps(getattr(conf, "adapter", {}))):
+        digest = None
+    environ = benchmark_environ(env, env.env_vars)
+    return Build(commit, env.find_executable("python"), environ, layout.prefix, digest, packages)
+
+
+def _install(env: Any, conf: Any, repo: Any, commit: str, layout: Layout) -> None:
+    if noted_install(layout)[0] != commit and env.installed_commit_hash == commit:
+        # Stock asv installed it, unwatched.
+        env._set_installed_commit_hash(None)
+    if isinstance(env, AdapterEnvironment) or env.installed_commit_hash == commit:
+        env.install_project(conf, repo, commit)
+        return
+    inventory = Inventory(layout)
+    env.install_project(conf, repo, commit)
+    digest, packages, _ = inventory.finish()
+    note_install(layout, commit, digest, packages)
+
+
+@contextlib.contextmanager
+def _apart_from_the_user() -> Iterator[None]:
+    """Silence asv, and keep its git commands away from the user's index."""
+    hidden = {name: os.environ.pop(name) for name in REPOSITORY_VARIABLES if name in os.environ}
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), log.set_level(logging.CRITICAL):
+            yield
+    finally:
+        os.environ.update(hidden)

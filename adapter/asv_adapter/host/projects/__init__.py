@@ -1,1 +1,0 @@
-"""A project's config and repository, and `init`."""

@@ -1,1 +1,0 @@
-"""Stock asv: its view of a project, and what answers it while it runs."""

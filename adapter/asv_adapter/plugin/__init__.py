@@ -1,0 +1,1 @@
+"""What answers stock asv while it runs."""

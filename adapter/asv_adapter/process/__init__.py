@@ -1,0 +1,1 @@
+"""Starting programs so that none outlives us, and waiting for them."""

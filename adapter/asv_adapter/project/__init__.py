@@ -1,0 +1,1 @@
+"""A project: its config, its suites and its repository."""

@@ -1,0 +1,433 @@
+import json
+import os
+import pickle
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from asv.util import ProcessError
+from uv import find_uv_bin
+
+from asv_adapter.builds import cache, environment
+from asv_adapter.errors import BuildError, UserError
+from tests.builds.installs import Installs, write_wheel
+from tests.projects import BIN, PYPROJECT, Project
+
+MISSING = "ModuleNotFoundError"
+
+
+@pytest.fixture(scope="module")
+def shared_environments(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("installs"))
+    project.commit()
+    return project
+
+
+@pytest.fixture
+def demo(shared_environments):
+    """An emptied repository, whose environment has been through the tests before."""
+    shared_environments.git("rm", "-rqf", "--ignore-unmatch", ".")
+    return shared_environments
+
+
+@pytest.fixture
+def wheels(tmp_path, monkeypatch):
+    """Packages that only pip's configuration file knows of."""
+    folder = tmp_path / "wheels"
+    for version in ("1", "2"):
+        write_wheel(folder, "adapter_test_dep", version)
+        write_wheel(folder, "adapter_test_pin", version)
+    (tmp_path / "pip.conf").write_text(f"[install]\nfind-links = {folder}\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
+    return folder
+
+
+def flit(value, **files):
+    return {"pyproject.toml": PYPROJECT, "demo/__init__.py": f"X = {value}", **files}
+
+
+def requiring(*requirements):
+    return {**flit(1), "pyproject.toml": f"{PYPROJECT}dependencies = {json.dumps(requirements)}"}
+
+
+def backend(requires, name):
+    return f'[build-system]\nrequires = {json.dumps(requires)}\nbuild-backend = "{name}"\n'
+
+
+METADATA = '[project]\nname = "demo"\nversion = "1"\n'
+BACKENDS = {
+    "flit": {"pyproject.toml": PYPROJECT},
+    "setup.py": {"setup.py": "import setuptools; setuptools.setup(name='demo', packages=['demo'])"},
+    "setuptools": {"pyproject.toml": backend(["setuptools"], "setuptools.build_meta") + METADATA},
+    "hatchling": {"pyproject.toml": backend(["hatchling"], "hatchling.build") + METADATA},
+    "poetry": {"pyproject.toml": backend(["poetry-core"], "poetry.core.masonry.api") + METADATA},
+    "no metadata": {"pyproject.toml": "[tool.ruff]"},
+}
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_each_commit_has_its_own_files_and_no_others(demo, name):
+    first = demo.commit({**BACKENDS[name], "demo/__init__.py": "X = 1", "demo/old.py": "X = 3"})
+    demo.git("rm", "-q", "demo/old.py")
+    second = demo.commit({"demo/__init__.py": "X = 2"})
+    installs = Installs(demo)
+    for _ in range(2):
+        assert (installs.value(first, "demo.X"), installs.value(first, "demo.old.X")) == ("1", "3")
+        assert installs.value(second, "demo.X") == "2"
+        assert installs.value(second, "demo.old.X").startswith(MISSING)
+    assert "demo" in installs.build.packages
+
+
+def test_bytecode_is_in_place_and_valid_for_changed_and_unchanged_files(demo):
+    commits = [demo.commit(flit(value, **{"demo/same.py": "Y = 0"})) for value in (1, 2)]
+    installs = Installs(demo)
+    refuse = "import importlib.machinery as m; m.SourceFileLoader.source_to_code = None"
+    for commit, expected in zip(commits * 2, "1212", strict=True):
+        python = installs.install(commit).python
+        assert installs.output(python, "-Bc", f"{refuse}; import demo.same; print(demo.X)") == expected
+
+
+@pytest.mark.needs("cc")
+def test_a_c_extension_and_a_version_from_a_later_tag(demo):
+    source = """
+        #include <Python.h>
+        static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fast"};
+        PyMODINIT_FUNC PyInit_fast(void) {
+          PyObject *module = PyModule_Create(&definition);
+          PyModule_AddIntConstant(module, "X", NUMBER);
+          return module;
+        }"""
+    setup = """
+        from setuptools import Extension, setup
+        setup(name="demo", packages=["demo"], ext_modules=[Extension("demo.fast", ["fast.c"])],
+              setup_requires=["setuptools-scm"], use_scm_version={"write_to": "demo/version.py"})"""
+    first = demo.commit({"setup.py": setup, "demo/__init__.py": "", "fast.c": source.replace("NUMBER", "1")})
+    assert Installs(demo).value(first, "demo.fast.X") == "1"
+    second = demo.commit({"fast.c": source.replace("NUMBER", "2")})
+    demo.git("tag", "-a", "-m", "Release", "v4.5")
+    installs = Installs(demo)
+    assert installs.value(second, "demo.fast.X") == "2"
+    assert installs.value(second, "demo.version.version") == "4.5"
+    with pytest.raises(BuildError, match=r"^fast.c:\d+:\d+: error: .NUMBER. undeclared"):
+        installs.install(demo.commit({"fast.c": source}))
+
+
+def test_repo_subdir(demo):
+    before = demo.commit(flit(1))
+    inside = demo.commit({f"python/{name}": text for name, text in flit(2).items()})
+    installs = Installs(demo, repo_subdir="python")
+    assert installs.value(inside, "demo.X") == "2"
+    with pytest.raises(BuildError, match="no folder python"):
+        installs.install(before)
+
+
+def test_the_digest_follows_installed_files_only(demo):
+    changes = [flit(1), {"README.md": "Words"}, flit(2), flit(1), {"demo/data.txt": "1"}]
+    installs = Installs(demo)
+    first, documented, changed, reverted, data = (installs.install(demo.commit(c)).digest for c in changes)
+    assert first == documented == reverted
+    assert len({first, changed, data, None}) == 4
+
+
+def test_packages_holds_the_names_of_every_commit(demo):
+    installs = Installs(demo)
+    installs.install(demo.commit(flit(1)))
+    renamed = demo.commit({"pyproject.toml": PYPROJECT.replace("demo", "other"), "other.py": "X = 5"})
+    assert installs.value(renamed, "demo.X").startswith(MISSING)
+    assert {"demo", "other"} <= Installs(demo).install(renamed).packages
+
+
+def test_dependencies_follow_the_commit_and_the_matrix_stays(project, wheels):
+    none = project.commit(requiring())
+    old = project.commit(requiring("adapter_test_dep<2", "adapter_test_pin"))
+    free = project.commit(requiring("adapter_test_dep", "absent_elsewhere; python_version < '3'"))
+    conflict = project.commit(requiring("adapter_test_pin>=2"))
+    installs = Installs(project, matrix={"req": {"adapter_test_pin": ["1"]}})
+    digests = set()
+    for _ in range(2):
+        for commit, expected in ((old, "1"), (free, "2"), (none, MISSING)):
+            assert installs.value(commit, "adapter_test_dep.VERSION").startswith(expected)
+            assert installs.value(commit, "adapter_test_pin.VERSION") == "1"
+            digests.add(installs.build.digest)
+        if wheels.exists():
+            with pytest.raises(BuildError, match=r"(?i)conflict|ResolutionImpossible"):
+                installs.install(conflict)
+            shutil.rmtree(wheels)  # Going back needs no index.
+    assert len(digests) == 3
+    assert installs.build.packages == {"demo"}
+
+
+def test_build_requirements_follow_the_commit_even_where_only_pip_will_do(demo, wheels, monkeypatch):
+    monkeypatch.setenv("PIP_ONLY_BINARY", "adapter_test_dep")
+    in_tree = """
+        import pathlib, adapter_test_dep
+        from flit_core.buildapi import *
+        pathlib.Path("demo/built.py").write_text(f"BY = {adapter_test_dep.VERSION}")"""
+    installs = Installs(demo)
+    for version in "12":
+        system = backend(["flit_core", f"adapter_test_dep=={version}"], "hooks") + 'backend-path = ["."]\n'
+        files = {"pyproject.toml": f'{system}{METADATA}description = ""', "hooks.py": in_tree}
+        commit = demo.commit({**flit(1), **files})
+        assert installs.value(commit, "demo.built.BY") == version
+        assert installs.value(commit, "adapter_test_dep.VERSION").startswith(MISSING)
+
+
+def test_a_build_command_cannot_change_what_a_commit_depends_on(project, wheels):
+    commands = [
+        "python -c 'import importlib.util; assert not importlib.util.find_spec(\"demo\")'",
+        f"{find_uv_bin()} pip install --python {{env_dir}} --no-index -f {wheels} adapter_test_dep==2",
+        "sh -c 'cp *.whl {build_cache_dir}'",
+    ]
+    write_wheel(project.root, "demo", "1", requires=["adapter_test_dep==1"])
+    installs = Installs(project, build_command=commands)
+    for commit in (project.commit(), project.commit()):
+        assert installs.value(commit, "adapter_test_dep.VERSION") == "1"
+    assert len(list(installs.build.env_dir.glob("lib/*/site-packages/adapter_test_dep-*"))) == 1
+
+
+def test_a_dependency_gets_back_a_file_that_the_project_overwrote(demo):
+    installs = Installs(demo)
+    pyproject = f'{PYPROJECT}[tool.flit.module]\nname = "pympler"'
+    overwriting = demo.commit({"pyproject.toml": pyproject, "pympler/__init__.py": "X = 1"})
+    assert installs.value(overwriting, "pympler.X") == "1"
+    assert installs.value(demo.commit(flit(1)), "pympler.__version__")[0].isdigit()
+
+
+def test_the_project_replaces_its_own_release(demo):
+    own = demo.commit({"pyproject.toml": PYPROJECT.replace("demo", "Pympler"), "Pympler.py": "X = 1"})
+    installs = Installs(demo)
+    assert installs.value(own, "pympler.__name__").startswith(MISSING)
+    assert installs.value(demo.commit(flit(1)), "pympler.__name__") == "pympler"
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"setup.py": "raise ValueError('no luck')"}, "^ValueError: no luck$"),
+        ({"pyproject.toml": "[project"}, "^pyproject.toml is not valid TOML"),
+        ({"pyproject.toml": "build-system = 3"}, "needs a list in requires"),
+        ({**flit(1), "pyproject.toml": f'{PYPROJECT}requires-python = "<3"'}, "requires Python <3"),
+    ],
+)
+def test_a_commit_that_does_not_build(demo, files, reason, capfd, caplog):
+    bad = demo.commit(files)
+    good = demo.commit(flit(7))
+    installs = Installs(demo)
+    installs.install(good)
+    with pytest.raises(BuildError, match=reason):
+        installs.install(bad)
+    assert (capfd.readouterr().out, caplog.text) == ("", "")
+    assert installs.env.installed_commit_hash is None
+    with pytest.raises(ProcessError):
+        installs.env.install_project(installs.conf, installs.repo, bad)
+    assert installs.value(good, "demo.X") == "7"
+
+
+def test_an_environment_that_cannot_be_made(project, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    commit = project.commit(flit(1))
+    with pytest.raises(UserError, match=r"(?s)Cannot create .*No matching distribution.*matrix"):
+        Installs(project).install(commit)
+
+
+def test_an_index_that_is_down_is_not_blamed_on_the_commit(demo, monkeypatch):
+    installs = Installs(demo)
+    installs.install(demo.commit(flit(1)))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        settings = {
+            "INDEX_URL": f"http://127.0.0.1:{deaf.getsockname()[1]}/",
+            "RETRIES": "1",
+            "ONLY_BINARY": "a",
+        }
+        for name, value in {**settings, "CONFIG_FILE": os.devnull}.items():
+            monkeypatch.setenv(f"PIP_{name}", value)
+        with pytest.raises(UserError, match="index does not answer"):
+            installs.install(demo.commit(requiring("adapter_test_dep")))
+
+
+def test_what_a_benchmark_writes_into_the_package_does_not_last(demo):
+    first, second = (demo.commit(flit(value, **{"demo/same.py": "Y = 0"})) for value in (1, 2))
+    installs = Installs(demo)
+    same = Path(installs.value(first, "demo.same.__file__"))
+    same.write_text("Y = 99")
+    same.with_name("litter.py").write_text("")
+    for commit in (second, first):
+        assert installs.value(commit, "demo.same.Y") == "0"
+        assert not same.with_name("litter.py").exists()
+
+
+def test_the_remains_of_a_kill_are_cleared(demo):
+    first, second = demo.commit(flit(1, **{"demo/a.py": ""})), demo.commit(flit(2))
+    installs = Installs(demo)
+    stale = Path(installs.value(first, "demo.__file__")).with_name("half_linked.py")
+    stale.write_text("")
+    (installs.build.env_dir / "adapter" / "placed.json").unlink()
+    (installs.build.env_dir / "project" / ".git" / "index.lock").touch()
+    assert Installs(demo).value(second, "demo.X") == "2"
+    assert not stale.exists()
+    assert installs.value(second, "asv_runner.__name__") == "asv_runner"
+
+
+def test_the_users_work_is_untouched_even_inside_a_git_hook(demo, monkeypatch):
+    first = demo.commit(flit(1))
+    demo.commit(flit(2))
+    demo.write({"demo/staged.py": ""})
+    demo.git("add", "-A")
+    demo.write({"demo/__init__.py": "X = 3", "untracked.txt": "mine"})
+    installs = Installs(demo)
+    shutil.rmtree(Path(installs.env._path) / "project" / ".git", ignore_errors=True)
+    (Path(installs.env._path) / "project" / ".git").mkdir(parents=True)
+
+    def snapshot():
+        return {path: path.read_bytes() for path in demo.root.rglob("*") if path.is_file()}
+
+    before = snapshot()
+    monkeypatch.setenv("GIT_DIR", str(demo.root / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(demo.root / ".git" / "index"))
+    assert installs.value(first, "demo.X") == "1"
+    assert snapshot() == before
+    assert os.environ["GIT_DIR"] == str(demo.root / ".git")
+    demo.commit()
+
+
+def test_a_detached_commit_of_a_shallow_clone_and_a_submodule(demo, project):
+    project.commit({"inner.py": "X = 8"})
+    demo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(project.root), "vendored")
+    demo.commit({"top.py": "X = 1"})
+    clone = project.root.parent / "shallow"
+    demo.git("clone", "-q", "--depth=1", demo.root.as_uri(), str(clone))
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    demo.git("-C", str(clone), "checkout", "-q", "--detach")
+    demo.git("-C", str(clone), *identity, "commit", "-q", "--allow-empty", "-m", "Detached")
+    commit = demo.git("-C", str(clone), "rev-parse", "HEAD")
+    assert Installs(demo, repo=str(clone)).value(commit, "vendored.inner.X") == "8"
+    installs = Installs(demo)
+    (installs.install(demo.commit()).env_dir / "project" / "vendored" / "litter.py").touch()
+    assert installs.value(demo.commit(), "vendored.litter.X").startswith(MISSING)
+    project.commit({"inner.py": "X = 9"})
+    demo.git("-C", "vendored", "pull", "-q")
+    assert installs.value(demo.commit(), "vendored.inner.X") == "9"
+    demo.git("rm", "-rqf", ".")
+    assert Installs(demo).value(demo.commit({"top.py": "X = 2"}), "vendored.__name__").startswith(MISSING)
+
+
+def test_a_commit_is_built_once_and_the_cache_is_limited(demo, tmp_path, monkeypatch):
+    log = tmp_path / "builds.txt"
+    commands = [f"sh -c 'echo {{commit}} >> {log}; cp *.whl {{build_cache_dir}}'"]
+    commits = []
+    for version in "1234":
+        demo.git("rm", "-qf", "--ignore-unmatch", "*.whl")
+        write_wheel(demo.root, "demo", version)
+        commits.append(demo.commit())
+    a, b, c, d = commits
+    installs = Installs(demo, build_command=commands, build_cache_size=3)
+    seen = [installs.value(commit, "demo.VERSION") for commit in (a, b, c, a, d, a, c, b)]
+    assert "".join(seen) == "12314132"
+    assert log.read_text().split() == [a, b, c, d, b]
+    monkeypatch.setattr(cache, "MAX_BYTES", 1)
+    installs.install(d)
+    assert len(os.listdir(installs.build.env_dir / "adapter" / "builds")) == 2
+
+
+def test_custom_install_commands_leave_nothing_stale(project):
+    install = ["sh -c 'cp tools/* {env_dir}/bin/'"]
+    first = project.commit({"tools/one": "1", "tools/two": "2"})
+    project.git("rm", "-q", "tools/two")
+    second, same = project.commit(), project.commit({"README.md": "Words"})
+    installs = Installs(project, build_command=[], install_command=install)
+    builds = [installs.install(commit) for commit in (first, second, same)]
+    assert not (builds[0].env_dir / "bin" / "two").exists()
+    assert None is not builds[0].digest != builds[1].digest == builds[2].digest
+
+    pointing = project.commit({"tools/one": f"exec {builds[0].env_dir}/project/run.sh"})
+    assert installs.install(pointing).digest is None
+    link = ["sh -c 'install -Dt {env_dir}/incremental tools/one; touch {build_cache_dir}/x'"]
+    linked = Installs(
+        project, build_command=link, install_command="ln -s ../incremental/one {env_dir}/bin/one"
+    )
+    for commit in (first, pointing, first):
+        assert linked.install(commit).digest is None
+    assert (builds[0].env_dir / "bin" / "one").read_text() == "1"
+    suites = {"suites": [{"binary": "{env_dir}/project/tools/one"}]}
+    assert Installs(project, install_command=install, adapter=suites).install(same).digest is None
+    assert Installs(project, install_command=["true"]).install(same).digest is None
+    with pytest.raises(UserError, match="no-such-program is not on the PATH"):
+        Installs(project, install_command=["no-such-program"]).install(same)
+
+
+def test_a_kill_during_an_install_command_leaves_nothing_stale(project):
+    first = project.commit(
+        {"install.sh": "touch $ASV_ENV_DIR/bin/stale; echo > $ASV_CONF_DIR/started; sleep 60"}
+    )
+    second = project.commit({"install.sh": "touch $ASV_ENV_DIR/bin/fresh"})
+    keys = {"install_command": "sh install.sh", "environment_type": "adapter", "env_dir": "../env"}
+    config = {"version": 1, "repo": ".", "project": "demo", "plugins": [f".{environment.__name__}"], **keys}
+    project.write(
+        {"asv.conf.json": json.dumps({**config, "branches": [first]}), "benchmarks/__init__.py": ""}
+    )
+    with subprocess.Popen([BIN / "asv", "check"], cwd=project.root, env=project.environ) as running:
+        while running.poll() is None and not (project.root / "started").exists():
+            time.sleep(0.05)
+        running.kill()
+    (stale,) = project.root.parent.glob("env/*/bin/stale")
+    assert Installs(project, install_command=keys["install_command"]).install(second).digest
+    assert stale.with_name("fresh").exists() and not stale.exists()
+
+
+def test_pip_as_the_install_command_and_an_editable_install(project):
+    first, second = project.commit(flit(1)), project.commit(flit(2))
+    # asv would not uninstall a distribution whose name is not the project's, and pip would keep it.
+    installs = Installs(project, project="A demo", install_command="python -m pip install {wheel_file}")
+    assert [installs.value(commit, "demo.X") for commit in (first, second)] == ["1", "2"]
+    assert installs.build.digest is not None
+    editable = Installs(project, build_command=[], install_command="python -m pip install -e .")
+    assert editable.value(first, "demo.X") == "1"
+    assert (editable.build.digest, editable.build.packages) == (None, {"demo"})
+
+
+def test_a_stock_virtualenv_gives_the_same_name_and_variables(project, monkeypatch):
+    monkeypatch.chdir(project.root.parent)
+    monkeypatch.setenv("PYTHONPATH", "/elsewhere")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    write_wheel(project.root, "demo", "1")
+    first, same = project.commit(), project.commit({"README.md": "Words"})
+    keys = {
+        "matrix": {"env_nobuild": {"SIZE": ["3"]}},
+        "build_command": "/bin/sh -c 'cp *.whl {build_cache_dir}'",
+    }
+    stock = Installs(project, environment_type="virtualenv", **keys)
+    assert None is not stock.install(first).digest == stock.install(same).digest
+    assert stock.build.packages == {"demo"}
+    ours = Installs(project, **keys)
+    assert ours.env.name == stock.env.name
+    for installs in (stock, ours):
+        build = installs.install(same)
+        dump = ["-c", "import json, os; print(json.dumps(dict(os.environ)))"]
+        given = json.loads(installs.env.run(dump, env={**os.environ, **installs.env.env_vars}))
+        assert given.items() >= build.environ.items()
+        assert given.keys() - build.environ.keys() <= {"LC_CTYPE"}
+        assert (build.environ["SIZE"], build.environ["ASV_COMMIT"]) == ("3", same)
+        assert "PYTHONPATH" not in build.environ
+
+
+def test_an_existing_environment_builds_nothing(demo):
+    build = Installs(demo, environment_type="existing").install(demo.commit({"setup.py": "1/0"}))
+    assert (build.commit, build.digest, build.python) == (None, None, sys.executable)
+
+
+def test_listeners_hear_of_each_change_before_it_happens(demo, monkeypatch):
+    first, second = demo.commit(flit(1)), demo.commit(flit(2))
+    installs = Installs(demo)
+    module = Path(installs.value(first, "demo.__file__"))
+    heard = []
+    monkeypatch.setattr(environment, "BEFORE_INSTALL", [lambda: heard.append(module.read_text())])
+    installs.env = pickle.loads(pickle.dumps(installs.env))  # as `asv run --parallel` does
+    for commit in (first, second, second):
+        installs.install(commit)
+    assert heard == ["X = 1"]
