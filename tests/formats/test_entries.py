@@ -1,6 +1,7 @@
 """Our encodings against TensorFlow's own generated classes, in both directions."""
 
 import json
+import re
 
 import pytest
 from google.protobuf import json_format, text_format
@@ -108,3 +109,16 @@ def test_test_results_has_what_the_uploader_looks_up():
 def test_iters_past_64_bits_is_not_wrapped_around():
     with pytest.raises(ValueError, match="64 bits"):
         entries.to_binary([Entry("a", iters=2**63)])
+
+
+def test_extras_are_written_in_the_order_of_their_keys():
+    keys = [f"key{number:02}" for number in range(20)]
+    records = [Entry("a", extras=dict.fromkeys(reversed(keys), 1.0))]
+    for data in (entries.to_text(records), entries.to_json(records), test_results.to_json(RESULT, records)):
+        assert re.findall(r"key\d+", data.decode()) == keys
+
+
+def test_a_lone_surrogate_is_replaced():
+    records = [Entry("a\udc80", extras={"k": "é\udc80"})]
+    for data in (entries.to_text(records), entries.to_json(records)):
+        assert '"a?"' in data.decode() and '"é?"' in data.decode()

@@ -1,19 +1,15 @@
 """TensorFlow's BenchmarkEntries message: to and from records, and its three encodings."""
 
-import itertools
 import json
-import math
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterable
 from typing import Any
 
-from google.protobuf import text_encoding, unknown_fields
+from google.protobuf import json_format, text_format, unknown_fields
 from google.protobuf.message import DecodeError
 
 from asv_adapter.formats import wire
 from asv_adapter.formats.descriptors import message_class
 from asv_adapter.formats.document import FormatError
-from asv_adapter.formats.wire import is_set, utf8
 from asv_adapter.records import Entry, Metric
 
 BENCHMARK_ENTRIES = "tensorflow.BenchmarkEntries"
@@ -74,44 +70,7 @@ def to_message(entries: Iterable[Entry]) -> Any:
 
 
 def to_text(entries: Iterable[Entry]) -> bytes:
-    """What `text_format.MessageToString` gives, at a fraction of its cost."""
-    return utf8("".join(itertools.chain.from_iterable(map(_entry_text, entries))))
-
-
-def _entry_text(entry: Entry) -> Iterator[str]:
-    yield "entry {\n"
-    if entry.name:
-        yield f"  name: {_quoted(entry.name)}\n"
-    if entry.iters:
-        yield f"  iters: {entry.iters}\n"
-    for key, value in zip(Entry._fields[2:5], entry[2:5], strict=True):
-        if is_set(value):
-            yield f"  {key}: {float(value)}\n"
-    for key, extra in sorted(entry.extras.items()):
-        field = (
-            f"string_value: {_quoted(extra)}" if isinstance(extra, str) else f"double_value: {float(extra)}"
-        )
-        key_line = f"    key: {_quoted(key)}\n" if key else ""
-        yield f"  extras {{\n{key_line}    value {{\n      {field}\n    }}\n  }}\n"
-    for metric in entry.metrics:
-        yield "  metrics {\n"
-        if metric.name:
-            yield f"    name: {_quoted(metric.name)}\n"
-        yield _value_line("    ", metric.value)
-        for key, bound in (("min_value", metric.min_value), ("max_value", metric.max_value)):
-            if bound is not None:
-                yield f"    {key} {{\n{_value_line('      ', bound)}    }}\n"
-        yield "  }\n"
-    yield "}\n"
-
-
-def _value_line(indent: str, value: float) -> str:
-    return f"{indent}value: {float(value)}\n" if is_set(value) else ""
-
-
-@lru_cache(maxsize=1 << 14)
-def _quoted(text: str) -> str:
-    return f'"{text_encoding.CEscape(utf8(text), as_utf8=True)}"'
+    return text_format.MessageToString(to_message(entries), as_utf8=True).encode()
 
 
 def to_json(entries: Iterable[Entry]) -> bytes:
@@ -119,41 +78,13 @@ def to_json(entries: Iterable[Entry]) -> bytes:
 
 
 def dump_json(message: dict[str, Any]) -> bytes:
-    return utf8(json.dumps(message, ensure_ascii=False, allow_nan=False) + "\n")
+    return (json.dumps(message, ensure_ascii=False, allow_nan=False) + "\n").encode()
 
 
 def json_object(entries: Iterable[Entry]) -> dict[str, Any]:
-    """What `json_format.MessageToDict` gives, at a fraction of its cost."""
-    objects = [_entry_object(entry) for entry in entries]
-    return {"entry": objects} if objects else {}
-
-
-def _entry_object(entry: Entry) -> dict[str, Any]:
-    fields: dict[str, Any] = {"name": entry.name} if entry.name else {}
-    if entry.iters:
-        fields["iters"] = str(entry.iters)
-    for key, value in zip(("cpuTime", "wallTime", "throughput"), entry[2:5], strict=True):
-        if is_set(value):
-            fields[key] = _json_double(value)
-    if entry.extras:
-        fields["extras"] = {
-            key: {"stringValue": extra} if isinstance(extra, str) else {"doubleValue": _json_double(extra)}
-            for key, extra in sorted(entry.extras.items())
-        }
-    if entry.metrics:
-        fields["metrics"] = [_metric_object(metric) for metric in entry.metrics]
+    fields = json_format.MessageToDict(to_message(entries))
+    for entry in fields.get("entry", ()):
+        if "extras" in entry:
+            # protobuf's order for a map varies from process to process.
+            entry["extras"] = dict(sorted(entry["extras"].items()))
     return fields
-
-
-def _metric_object(metric: Metric) -> dict[str, Any]:
-    fields: dict[str, Any] = {"name": metric.name} if metric.name else {}
-    if is_set(metric.value):
-        fields["value"] = _json_double(metric.value)
-    for key, bound in (("minValue", metric.min_value), ("maxValue", metric.max_value)):
-        if bound is not None:
-            fields[key] = _json_double(bound)
-    return fields
-
-
-def _json_double(value: float) -> float | str:
-    return float(value) if math.isfinite(value) else json.dumps(value)
