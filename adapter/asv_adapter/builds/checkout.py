@@ -5,15 +5,15 @@ from pathlib import Path
 
 from asv import util
 
-from asv_adapter.builds.programs import Runner
+from asv_adapter.builds.programs import Programs
 
 
 class Checkout:
     """Rewrites only the files that differ between commits, so incremental builds stay right."""
 
-    def __init__(self, folder: Path, runner: Runner) -> None:
+    def __init__(self, folder: Path, programs: Programs) -> None:
         self._folder = folder
-        self._runner = runner
+        self._programs = programs
         self._attached = False
         self._submodules: list[str] = []
         self._built_in = False
@@ -56,7 +56,7 @@ class Checkout:
         """Unlike a clone, this sees later tags, and every commit of a shallow or detached repository."""
         self._folder.mkdir(parents=True, exist_ok=True)
         query = ["git", "rev-parse", "--git-common-dir", "--show-object-format"]
-        common, object_format = self._runner.run(query, repository).splitlines()
+        common, object_format = self._programs.run(query, repository).splitlines()
         source, private = repository / common, self._folder / ".git"
         if not private.exists():
             self._git("init", "--quiet", "--template=", f"--object-format={object_format}")
@@ -64,7 +64,7 @@ class Checkout:
         (private / "objects" / "info").mkdir(parents=True, exist_ok=True)
         (private / "objects" / "info" / "alternates").write_bytes(bytes(source / "objects") + b"\n")
         tags = ["git", "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]
-        (private / "packed-refs").write_text(self._runner.run(tags, repository), encoding="utf-8")
+        (private / "packed-refs").write_text(self._programs.run(tags, repository), encoding="utf-8")
         (private / "shallow").unlink(missing_ok=True)
         if (source / "shallow").exists():
             shutil.copyfile(source / "shallow", private / "shallow")
@@ -74,4 +74,6 @@ class Checkout:
         settings = ["-c", "core.hooksPath=/dev/null", "-c", "protocol.file.allow=always"]
         # Without the ceiling, a damaged checkout would send git up to the user's repository.
         ceiling = str(self._folder.resolve().parent)
-        return self._runner.run(["git", *settings, *arguments], self._folder, GIT_CEILING_DIRECTORIES=ceiling)
+        return self._programs.run(
+            ["git", *settings, *arguments], self._folder, GIT_CEILING_DIRECTORIES=ceiling
+        )

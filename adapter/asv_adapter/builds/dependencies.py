@@ -22,7 +22,7 @@ from asv_adapter.builds.layout import (
     write_note,
 )
 from asv_adapter.builds.placement import Placement
-from asv_adapter.builds.programs import Runner
+from asv_adapter.builds.programs import Programs
 from asv_adapter.builds.trees import Tree, link
 from asv_adapter.errors import BuildError
 
@@ -51,9 +51,9 @@ def _is_named(requirement: str) -> bool:
 
 
 class Dependencies:
-    def __init__(self, layout: Layout, runner: Runner) -> None:
+    def __init__(self, layout: Layout, programs: Programs) -> None:
         self._layout = layout
-        self._runner = runner
+        self._programs = programs
         self._placement = Placement(layout)
         self._store = layout.work / "distributions"
         self._note = layout.work / "resolved.json"
@@ -103,10 +103,10 @@ class Dependencies:
         before = self._layout.distributions() if known else set()
         with self._placement.installer_at_work() as added:
             for batch in batches:
-                install_packages(self._runner, prefix, batch, prefix)
+                install_packages(self._programs, prefix, batch, prefix)
             after = self._layout.distributions()
             if after - before:
-                compile_bytecode(self._layout, self._runner, site, "-j0", "-x", _PACKAGING_TOOLS)
+                compile_bytecode(self._layout, self._programs, site, "-j0", "-x", _PACKAGING_TOOLS)
             captured = {info: self._capture(info) for info in after - before}
             added += captured.values()
         staying = {info: folder for info, folder in known.items() if info in after}
@@ -124,9 +124,9 @@ class Dependencies:
         return Tree.seal(folder)
 
 
-def compile_bytecode(layout: Layout, runner: Runner, folder: Path, *options: str) -> None:
+def compile_bytecode(layout: Layout, programs: Programs, folder: Path, *options: str) -> None:
     try:
-        runner.run([layout.python, "-I", "-S", "-m", "compileall", "-qq", *options, folder], layout.prefix)
+        programs.run([layout.python, "-I", "-S", "-m", "compileall", "-qq", *options, folder], layout.prefix)
     except util.ProcessError as error:
         # As for pip, a file that does not compile is an error only once it is imported.
         if error.retcode != 1:

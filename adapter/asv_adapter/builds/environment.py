@@ -18,7 +18,7 @@ from asv_adapter.builds.dependencies import Dependencies
 from asv_adapter.builds.inventory import Inventory, is_editable, note_install
 from asv_adapter.builds.layout import INCREMENTAL_FOLDER, Layout, fingerprint, read_note, write_note
 from asv_adapter.builds.placement import Placement
-from asv_adapter.builds.programs import Runner, without_repository
+from asv_adapter.builds.programs import Programs, without_repository
 from asv_adapter.builds.pyproject import build_system, is_python_package
 from asv_adapter.builds.trees import Tree, remove
 from asv_adapter.builds.unpacking import Unpacker
@@ -72,20 +72,20 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         return Virtualenv.tool_name + super().name.removeprefix(self.tool_name)  # type: ignore[no-any-return]
 
     @property
-    def _runner(self) -> Runner:
+    def _programs(self) -> Programs:
         environ = without_repository(benchmark_environ(self, self.build_env_vars))
-        return Runner(
+        return Programs(
             {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count() or 1), **environ}, self._install_timeout
         )
 
     @cached_property
     def _checkout(self) -> Checkout:
-        return Checkout(self._layout.checkout, self._runner)
+        return Checkout(self._layout.checkout, self._programs)
 
     def check_presence(self) -> bool:
         return (
             read_note(self._ready) == self._purpose
-            and Dependencies(self._layout, self._runner).exist()
+            and Dependencies(self._layout, self._programs).exist()
             and self._layout.python.exists()
         )
 
@@ -96,11 +96,11 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         venv = [self._executable, "-I", "-m", "venv", "--without-pip", self._path]
         try:
             try:
-                self._runner.run(venv, Path.cwd())
+                self._programs.run(venv, Path.cwd())
             except util.ProcessError:
                 # asv may have found one of pyenv's shims, which fail for a version that is not selected.
-                self._runner.run(venv, Path.cwd(), PYENV_VERSION=self._python)
-            Dependencies(self._layout, self._runner).create(self._wanted)
+                self._programs.run(venv, Path.cwd(), PYENV_VERSION=self._python)
+            Dependencies(self._layout, self._programs).create(self._wanted)
         except util.ProcessError as error:
             log.error(f"{error.stdout}{error.stderr}")
             raise
@@ -155,11 +155,11 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
             output = self._build(key)
             latest = self._builds.latest()
             previous = Tree.load(latest) if latest else None
-            unpacker = Unpacker(self._layout, self._runner, output.parent, previous)
+            unpacker = Unpacker(self._layout, self._programs, output.parent, previous)
             packaged = self._build_command or any(output.iterdir())
             tree = unpacker.wheel(output) if packaged else unpacker.plain(self._source)
             shutil.rmtree(output)
-        dependencies = Dependencies(self._layout, self._runner).place(tree)
+        dependencies = Dependencies(self._layout, self._programs).place(tree)
         self._builds.keep(key)
         # The listing covers what someone installed by hand.
         present = sorted(set(os.listdir(self._layout.site)) - {"__pycache__"})
@@ -199,7 +199,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
             with self._incremental_build():
                 self._run_commands(self._build_command, self._source)
         elif is_python_package(self._source):
-            build_wheel(self._layout, self._runner, build_system(self._source), self._source, output)
+            build_wheel(self._layout, self._programs, build_system(self._source), self._source, output)
         return output
 
     @contextlib.contextmanager
@@ -222,12 +222,12 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         for argv, variables, codes, folder in self._interpolate_commands(commands):
             if not (cwd := Path(folder or default_cwd)).is_dir():
                 raise BuildError(f"There is no folder {cwd} to run {argv[0]} in")
-            if os.sep not in argv[0] and not shutil.which(argv[0], path=self._runner.environ["PATH"]):
+            if os.sep not in argv[0] and not shutil.which(argv[0], path=self._programs.environ["PATH"]):
                 raise UserError(
                     f"{argv[0]} is not on the PATH. Install it, or correct the commands in asv.conf.json."
                 )
             try:
-                self._runner.guard(argv, cwd, **variables)
+                self._programs.guard(argv, cwd, **variables)
             except util.ProcessError as error:
                 if codes is not None and error.retcode not in codes:
                     raise

@@ -9,7 +9,7 @@ from pathlib import Path
 from asv import util
 from uv import find_uv_bin
 
-from asv_adapter.builds.programs import Runner
+from asv_adapter.builds.programs import Programs
 from asv_adapter.errors import UserError
 
 _OPTIONS = ("index-url", "extra-index-url", "find-links", "trusted-host", "constraint")
@@ -84,24 +84,24 @@ def uv_equivalent(settings: Mapping[str, str]) -> tuple[list[str], dict[str, str
     return options, variables
 
 
-def install_packages(runner: Runner, prefix: Path, arguments: Sequence[str], pip_prefix: Path) -> None:
+def install_packages(programs: Programs, prefix: Path, arguments: Sequence[str], pip_prefix: Path) -> None:
     """Install into the environment at `prefix`. If pip is needed, that of `pip_prefix` is used."""
     python = prefix / "bin" / "python"
     # Relative paths in the matrix and in pip's settings start from the configuration's folder.
-    cwd = Path(runner.environ["ASV_CONF_DIR"])
+    cwd = Path(programs.environ["ASV_CONF_DIR"])
     # pip has the last word: it may hold credentials, or accept an old package, that uv does not.
     with contextlib.suppress(util.ProcessError, configparser.Error):
-        if equivalent := uv_equivalent(pip_settings(runner.environ)):
+        if equivalent := uv_equivalent(pip_settings(programs.environ)):
             options, variables = equivalent
             uv = [find_uv_bin(), "pip", "install", "--no-config", "--python", str(python)]
-            runner.guard([*uv, *options, *arguments], cwd, **variables)
+            programs.guard([*uv, *options, *arguments], cwd, **variables)
             return
     if not (pip_prefix / "bin" / "pip3").exists():
-        runner.guard([pip_prefix / "bin" / "python", "-I", "-m", "ensurepip", "--default-pip"], cwd)
+        programs.guard([pip_prefix / "bin" / "python", "-I", "-m", "ensurepip", "--default-pip"], cwd)
     pip = [str(pip_prefix / "bin" / "python"), "-I", "-m", "pip"]
     pip += ["--python", str(python)] if prefix != pip_prefix else []
     try:
-        runner.guard([*pip, "install", "--no-compile", *arguments], cwd)
+        programs.guard([*pip, "install", "--no-compile", *arguments], cwd)
     except util.ProcessError as error:
         # That is no fault of the commit, and must not be recorded as one.
         if "after connection broken" in error.stderr and "(from versions: none)" in error.stderr:

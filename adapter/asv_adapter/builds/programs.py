@@ -32,12 +32,14 @@ _REASON_LINES = 4
 _REASON_CHARACTERS = 600
 
 
-class Runner(NamedTuple):
+class Programs(NamedTuple):
+    """Runs programs with a build's variables, and ends one that stays silent for `timeout_s`."""
+
     environ: Mapping[str, str]
     timeout_s: float
 
     def run(self, argv: Sequence[str | Path], cwd: Path, **variables: str) -> str:
-        """For brief programs. Return the stdout, or raise asv's ProcessError."""
+        """For brief programs, such as git. Return the stdout, or raise asv's ProcessError."""
         output: str = util.check_output(
             [os.fspath(argument) for argument in argv],
             cwd=cwd,
@@ -49,7 +51,7 @@ class Runner(NamedTuple):
         return output
 
     def guard(self, argv: Sequence[str | Path], cwd: Path, **variables: str) -> None:
-        """For the rest: a compiler that outlived us would write into the next commit's build."""
+        """End the program and its children if we die, or a compiler could write into the next build."""
         words, environ = [os.fspath(word) for word in argv], {**self.environ, **variables}
         with tempfile.TemporaryFile() as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}

@@ -22,7 +22,7 @@ from asv_adapter.builds.layout import (
     fingerprint,
     importable,
 )
-from asv_adapter.builds.programs import Runner
+from asv_adapter.builds.programs import Programs
 from asv_adapter.builds.trees import Tree, link, walk
 from asv_adapter.errors import BuildError
 
@@ -30,9 +30,9 @@ _ONLY_FOR_AN_EXTRA = re.compile(r";(.* and)?\s*extra\s*==\s*['\"][^'\"]*['\"]\s*
 
 
 class Unpacker:
-    def __init__(self, layout: Layout, runner: Runner, folder: Path, previous: Tree | None) -> None:
+    def __init__(self, layout: Layout, programs: Programs, folder: Path, previous: Tree | None) -> None:
         self._layout = layout
-        self._runner = runner
+        self._programs = programs
         self._folder = folder
         self._files = folder / "files"
         self._previous = previous
@@ -82,7 +82,7 @@ class Unpacker:
             name: file_hash(Path(entry)) for name, entry in walk(self._files) if affects_behaviour(name)
         }
         if any(name.endswith(".py") for name in hashes.keys() - self._reuse_bytecode(hashes)):
-            compile_bytecode(self._layout, self._runner, self._files, "-d", str(self._layout.prefix))
+            compile_bytecode(self._layout, self._programs, self._files, "-d", str(self._layout.prefix))
         executables = sorted(name for name in hashes if os.access(self._files / name, os.X_OK))
         return Tree.seal(
             self._folder,

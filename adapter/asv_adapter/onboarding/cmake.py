@@ -21,13 +21,18 @@ _SWITCH = re.compile(r"(?!.*(SYSTEM|EXTERNAL|USE_|NO_|DISABLE|SKIP))\w*BENCH(MAR
 _TARGET = re.compile(r"[\w.+-]+")
 
 
-class Commands(NamedTuple):
+class NativeConfig(NamedTuple):
+    """What `init` adds to asv.conf.json for compiled benchmarks."""
+
     keys: dict[str, Any]
     """Top-level keys of asv.conf.json. Empty where there is nothing to build, or no known way."""
     suites: list[dict[str, str]]
 
 
-def commands_for(repo_root: Path, binaries: Sequence[str] = ()) -> Commands:
+Commands = NativeConfig  # The name that initialising.py uses.
+
+
+def commands_for(repo_root: Path, binaries: Sequence[str] = ()) -> NativeConfig:
     """With no binaries, the CMake targets that use Google Benchmark. Reads files, and runs nothing."""
     scripts = [binary for binary in binaries if _is_script(repo_root / binary)]
     compiled = [binary for binary in binaries if binary not in scripts]
@@ -43,13 +48,13 @@ def commands_for(repo_root: Path, binaries: Sequence[str] = ()) -> Commands:
         paths = _quoted([os.path.normpath(path) for path in compiled])
         build = [f"make {paths}", f"mkdir -p {_BUILT}/bin", f"cp {paths} {_BUILT}/bin"]
     if not (build and targets):
-        return Commands({}, [{"binary": binary} for binary in binaries])
+        return NativeConfig({}, [{"binary": binary} for binary in binaries])
     install = [f"cp -R {_BUILT}/. {{env_dir}}"]
     if is_python_package(repo_root):
         build.append("python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}")
         install.append("in-dir={env_dir} python -m pip install {wheel_file}")
     keys = {"build_command": build, "install_command": install, "uninstall_command": []}
-    return Commands(keys, [{"binary": b} for b in [*(f"{{env_dir}}/bin/{t}" for t in targets), *scripts]])
+    return NativeConfig(keys, [{"binary": b} for b in [*(f"{{env_dir}}/bin/{t}" for t in targets), *scripts]])
 
 
 def _cmake(targets: Sequence[str], switches: Sequence[str]) -> list[str]:
