@@ -16,4 +16,16 @@ class UserError(Exception):
 
 
 class BuildError(Exception):
-    """A commit did not build or install. The message is the reason that gets stored."""
+    """A commit did not build or install.
+
+    `reason` is safe to store and publish: it gives the kind of failure and its place, with no text that
+    the build raised or printed, and no absolute path. `str()` gives the full message, for the terminal.
+    """
+
+    def __init__(self, reason: str, message: str = "") -> None:
+        super().__init__(reason, message)  # Unpickling calls the class with these.
+        self.reason = reason
+        self._message = message
+
+    def __str__(self) -> str:
+        return self._message or self.reason
