@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from asv_adapter.builds import cache, environment
 from asv_adapter.errors import BuildError, UserError
 from tests.builds.installs import Installs, write_wheel
 from tests.projects import BIN, PYPROJECT, Project
+from tests.pythons import find_python
 
 MISSING = "ModuleNotFoundError"
 
@@ -64,6 +66,7 @@ BACKENDS = {
     "flit": {"pyproject.toml": PYPROJECT},
     "setup.py": {"setup.py": "import setuptools; setuptools.setup(name='demo', packages=['demo'])"},
     "setuptools": {"pyproject.toml": backend(["setuptools"], "setuptools.build_meta") + METADATA},
+    "setup.cfg": {"setup.cfg": "[metadata]\nname = demo\n[options]\npackages = demo"},
     "hatchling": {"pyproject.toml": backend(["hatchling"], "hatchling.build") + METADATA},
     "poetry": {"pyproject.toml": backend(["poetry-core"], "poetry.core.masonry.api") + METADATA},
     "no metadata": {"pyproject.toml": "[tool.ruff]"},
@@ -177,6 +180,61 @@ def test_build_requirements_follow_the_commit_even_where_only_pip_will_do(demo, 
         assert installs.value(commit, "adapter_test_dep.VERSION").startswith(MISSING)
 
 
+def test_the_backend_is_asked_for_requirements_once_and_again_if_the_build_fails(demo, wheels, tmp_path):
+    log = tmp_path / "hooks.txt"
+    setup = f"""
+        import pathlib, setuptools, sys
+        print(sys.argv[1], file=open({str(log)!r}, "a"))
+        requires = pathlib.Path("needs.txt").read_text().split()
+        if "bdist_wheel" in sys.argv:
+            versions = [__import__(name.partition("=")[0]).VERSION for name in requires]
+            pathlib.Path("demo/built.py").write_text(f"BY = {{versions}}")
+        setuptools.setup(name="demo", packages=["demo"], setup_requires=requires)"""
+    installs = Installs(demo)
+
+    def build(files):
+        log.write_text("")
+        built_by = installs.value(demo.commit(files), "demo.built.BY")
+        return built_by, ["build" if hook == "bdist_wheel" else "ask" for hook in log.read_text().split()]
+
+    assert build({"setup.py": setup, "needs.txt": "", "demo/__init__.py": ""}) == ("[]", ["ask", "build"])
+    assert build({"demo/__init__.py": "X = 1"}) == ("[]", ["build"])
+    assert build({"setup.cfg": "[metadata]"}) == ("[]", ["ask", "build"])
+    assert build({"needs.txt": "adapter_test_dep==1"}) == ("['1']", ["build", "ask", "build"])
+    assert build({"needs.txt": "adapter_test_dep==2"}) == ("['2']", ["ask", "build"])
+
+
+def test_a_backend_in_the_repository_is_asked_at_every_commit(demo, wheels):
+    hooks = """
+        import importlib.util, pathlib, warnings
+        from flit_core.buildapi import *
+        warnings.warn("For the build's log only")
+        found = bool(importlib.util.find_spec("adapter_test_dep"))
+        pathlib.Path("demo/built.py").write_text(f"WITH = {found}")
+        def get_requires_for_build_wheel(config_settings): return REQUIRES"""
+    system = backend(["flit_core"], "hooks") + 'backend-path = ["."]\n'
+    demo.write({**flit(1), "pyproject.toml": f'{system}{METADATA}description = ""'})
+    installs = Installs(demo)
+    with warnings.catch_warnings(action="error"):
+        for requires in ([], ["adapter_test_dep"]):
+            commit = demo.commit({"hooks.py": hooks.replace("REQUIRES", repr(requires))})
+            assert installs.value(commit, "demo.built.WITH") == str(bool(requires))
+
+
+def test_a_build_py_in_the_working_folder_is_not_taken_for_the_library(project):
+    keys = {"environment_type": "adapter", "env_dir": "../env", "branches": ["main"]}
+    config = {"version": 1, "repo": ".", "project": "demo", "plugins": [f".{environment.__name__}"], **keys}
+    benchmarks = {"benchmarks/__init__.py": "", "benchmarks/a.py": "import demo\ndef track_x(): return 1"}
+    project.commit({**flit(1), **benchmarks, "build.py": "1 / 0", "asv.conf.json": json.dumps(config)})
+    assert "No problems found" in project.run(sys.executable, "-m", "asv", "check").stdout
+
+
+def test_the_oldest_python_builds(project, monkeypatch):
+    monkeypatch.setenv("PATH", f"{find_python('3.9').parent}{os.pathsep}{os.environ['PATH']}")
+    installs = Installs(project, pythons=["3.9"])
+    assert installs.value(project.commit(flit("__import__('sys').version_info[1]")), "demo.X") == "9"
+
+
 def test_a_build_command_cannot_change_what_a_commit_depends_on(project, wheels):
     commands = [
         "python -c 'import importlib.util; assert not importlib.util.find_spec(\"demo\")'",
@@ -210,7 +268,7 @@ def test_the_project_replaces_its_own_release(demo):
     [
         ({"setup.py": "raise ValueError('no luck')"}, "^ValueError: no luck$"),
         ({"pyproject.toml": "[project"}, "^pyproject.toml is not valid TOML"),
-        ({"pyproject.toml": "build-system = 3"}, "needs a list in requires"),
+        ({"pyproject.toml": "build-system = 3"}, "`build-system` must be a table"),
         ({**flit(1), "pyproject.toml": f'{PYPROJECT}requires-python = "<3"'}, "requires Python <3"),
     ],
 )

@@ -19,7 +19,7 @@ from asv_adapter.builds.inventory import Inventory, is_editable, note_install
 from asv_adapter.builds.layout import INCREMENTAL_FOLDER, Layout, fingerprint, read_note, write_note
 from asv_adapter.builds.placement import Placement
 from asv_adapter.builds.programs import Programs, without_repository
-from asv_adapter.builds.pyproject import build_system, is_python_package
+from asv_adapter.builds.pyproject import is_python_package
 from asv_adapter.builds.trees import Tree, remove
 from asv_adapter.builds.unpacking import Unpacker
 from asv_adapter.builds.wheels import build_wheel
@@ -199,7 +199,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
             with self._incremental_build():
                 self._run_commands(self._build_command, self._source)
         elif is_python_package(self._source):
-            build_wheel(self._layout, self._programs, build_system(self._source), self._source, output)
+            build_wheel(self._layout, self._programs, self._source, output)
         return output
 
     @contextlib.contextmanager
