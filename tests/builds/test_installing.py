@@ -13,6 +13,7 @@ import pytest
 from asv.util import ProcessError
 from uv import find_uv_bin
 
+from asv_adapter.asv_compat.internals import EnvironmentInternals
 from asv_adapter.builds import cache, environment
 from asv_adapter.errors import BuildError, UserError
 from tests.builds.installs import Installs, write_wheel
@@ -339,8 +340,8 @@ def test_the_users_work_is_untouched_even_inside_a_git_hook(demo, monkeypatch):
     demo.git("add", "-A")
     demo.write({"demo/__init__.py": "X = 3", "untracked.txt": "mine"})
     installs = Installs(demo)
-    shutil.rmtree(Path(installs.env._path) / "project" / ".git", ignore_errors=True)
-    (Path(installs.env._path) / "project" / ".git").mkdir(parents=True)
+    shutil.rmtree(EnvironmentInternals(installs.env).prefix / "project" / ".git", ignore_errors=True)
+    (EnvironmentInternals(installs.env).prefix / "project" / ".git").mkdir(parents=True)
 
     def snapshot():
         return {path: path.read_bytes() for path in demo.root.rglob("*") if path.is_file()}

@@ -12,6 +12,7 @@ from asv import util
 from asv.console import log
 from asv.plugins.virtualenv import Virtualenv
 
+from asv_adapter.asv_compat.internals import Commands, CustomCreation, EnvironmentInternals, repository_folder
 from asv_adapter.builds.cache import DEFAULT_BUILDS, BuildCache
 from asv_adapter.builds.checkout import Checkout
 from asv_adapter.builds.dependencies import Dependencies
@@ -24,18 +25,22 @@ from asv_adapter.builds.trees import Tree, remove
 from asv_adapter.builds.unpacking import Unpacker
 from asv_adapter.builds.wheels import build_wheel
 from asv_adapter.errors import BuildError, UserError
+from asv_adapter.guest import runner_internals
 
 BEFORE_INSTALL: list[Callable[[], object]] = []
 """Each is called before an environment's installed files change."""
 
 _SEEDS = ("pip+pip", "pip+setuptools", "pip+wheel")
 _ALWAYS_INSTALLED = ("pip+asv_runner", "pip+pympler", *_SEEDS)
+# An entry of its own, so that it also bounds an asv_runner that the matrix or ASV_RUNNER_PATH chose.
+_RUNNER_BOUND = {f"pip+asv_runner{runner_internals.SUPPORTED}": ""}
 
 
 def benchmark_environ(env: Any, variables: dict[str, str]) -> dict[str, str]:
     """What asv's `run_executable` gives a program, with these variables of the matrix."""
-    environ = {**os.environ, **variables, **env._global_env_vars, "PIP_USER": "false"}
-    environ["PATH"] = os.pathsep.join(filter(None, [f"{env._path}/bin", environ.get("PATH")]))
+    internals = EnvironmentInternals(env)
+    environ = {**os.environ, **variables, **internals.asv_variables, "PIP_USER": "false"}
+    environ["PATH"] = os.pathsep.join(filter(None, [f"{internals.prefix}/bin", environ.get("PATH")]))
     if env.tool_name == "conda":
         environ["PYTHONNOUSERSITE"] = "True"
     environ.pop("PYTHONPATH", None)
@@ -44,27 +49,34 @@ def benchmark_environ(env: Any, variables: dict[str, str]) -> dict[str, str]:
     return environ
 
 
-class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
+class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
     tool_name = "adapter"
 
     def __init__(self, conf: Any, python: str, requirements: dict[str, str], tagged_env_vars: Any) -> None:
         from_matrix = set(requirements)
         super().__init__(conf, python, requirements, tagged_env_vars)
-        self._layout = Layout(Path(self._path))
+        self._asv = EnvironmentInternals(self)
+        self._config = conf
+        self._layout = Layout(self._asv.prefix)
         self._ready = self._layout.work / "ready.json"
-        self._source: Path = self._layout.checkout / (self._repo_subdir or "")
+        self._source: Path = self._layout.checkout / (conf.repo_subdir or "")
         self._builds = BuildCache(
             self._layout.work / "builds", getattr(conf, "build_cache_size", DEFAULT_BUILDS)
         )
         # Users' commands may count on the tools that asv installs. Our own builds bring theirs.
-        commands = [self._build_command, self._install_command, self._uninstall_command]
+        commands = [conf.build_command, conf.install_command, conf.uninstall_command]
         uses_python = any(word in str(commands) for word in ("python", "pip"))
-        self._purpose = {"tools": uses_python, "own_install": self._install_command is None, "at": self._path}
+        # If one of these changes, the environment is made again.
+        self._purpose = {
+            "tools": uses_python,
+            "own_install": conf.install_command is None,
+            "at": str(self._layout.prefix),
+        }
         self._wanted = {
             key: version
-            for key, version in (dict.fromkeys(_SEEDS, "") | self._base_requirements).items()
+            for key, version in (dict.fromkeys(_SEEDS, "") | self._asv.base_requirements).items()
             if uses_python or key in _ALWAYS_INSTALLED or key in from_matrix
-        } | self._requirements
+        } | self.requirements
 
     @property
     def name(self) -> str:
@@ -75,7 +87,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
     def _programs(self) -> Programs:
         environ = without_repository(benchmark_environ(self, self.build_env_vars))
         return Programs(
-            {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count() or 1), **environ}, self._install_timeout
+            {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count() or 1), **environ}, self._config.install_timeout
         )
 
     @cached_property
@@ -89,18 +101,18 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
             and self._layout.python.exists()
         )
 
-    def _setup(self) -> None:
+    def populate(self) -> None:
         _announce_change()
         log.info(f"Creating virtualenv for {self.name}")
         # The standard library's venv is quicker than virtualenv, which has also dropped Python 3.9.
-        venv = [self._executable, "-I", "-m", "venv", "--without-pip", self._path]
+        venv = [self._asv.base_python, "-I", "-m", "venv", "--without-pip", str(self._layout.prefix)]
         try:
             try:
                 self._programs.run(venv, Path.cwd())
             except util.ProcessError:
                 # asv may have found one of pyenv's shims, which fail for a version that is not selected.
-                self._programs.run(venv, Path.cwd(), PYENV_VERSION=self._python)
-            Dependencies(self._layout, self._programs).create(self._wanted)
+                self._programs.run(venv, Path.cwd(), PYENV_VERSION=self.python)
+            Dependencies(self._layout, self._programs).create(self._wanted | _RUNNER_BOUND)
         except util.ProcessError as error:
             log.error(f"{error.stdout}{error.stderr}")
             raise
@@ -110,20 +122,20 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
 
     def checkout_project(self, repo: Any, commit_hash: str) -> None:
         if repo.dvcs == "git":
-            self._set_commit_hash(commit_hash)
-            self._checkout.switch(Path(repo._path), commit_hash)
+            self._asv.set_commit(commit_hash)
+            self._checkout.switch(repository_folder(repo), commit_hash)
         else:
             super().checkout_project(repo, commit_hash)
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
-        self._set_commit_hash(commit_hash)
+        self._asv.set_commit(commit_hash)
         try:
             if self.installed_commit_hash != commit_hash:
                 _announce_change()
                 log.info(f"Installing {commit_hash[:8]} into {self.name}")
-                self._set_installed_commit_hash(None)
+                self._asv.mark_installed(None)
                 self._switch(repo, commit_hash)
-                self._set_installed_commit_hash(commit_hash)
+                self._asv.mark_installed(commit_hash)
         except util.ProcessError as error:
             log.error(f"{commit_hash[:8]} did not build:\n{error.stdout}{error.stderr}")
             raise
@@ -133,35 +145,35 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         except UserError as error:
             raise util.UserError(str(error)) from error
         finally:
-            self._set_build_dirs(str(self._source), None)
+            self._asv.set_build_folders(self._source, None)
 
     def _switch(self, repo: Any, commit: str) -> None:
         self.checkout_project(repo, commit)
         if not self._source.is_dir():
-            raise BuildError(f"This commit has no folder {self._repo_subdir}, the repo_subdir")
-        self._set_build_dirs(str(self._source), None)
-        self._run_commands(self._uninstall_command, Path(self._env_dir))
-        key = f"{commit}-{fingerprint(self._get_install_checksum())[:8]}"
-        self._set_build_dirs(str(self._source), str(self._builds.entry(key) / "output"))
-        install = self._link_tree if self._install_command is None else self._install_by_commands
+            raise BuildError(f"This commit has no folder {self._config.repo_subdir}, the repo_subdir")
+        self._asv.set_build_folders(self._source, None)
+        self._run_commands(self._config.uninstall_command, Path(self._config.env_dir))
+        key = f"{commit}-{fingerprint(self._asv.install_settings)[:8]}"
+        self._asv.set_build_folders(self._source, self._builds.entry(key) / "output")
+        install = self._link_tree if self._config.install_command is None else self._install_by_commands
         note_install(self._layout, commit, *install(key))
 
     def _link_tree(self, key: str) -> tuple[str | None, set[str]]:
         tree = Tree.load(self._builds.entry(key)) if self._builds.holds(key) else None
         if not (tree and tree.is_intact()):
-            if self._build_command:
-                # They run in the environment, where they must not import the commit before.
+            if self._config.build_command:
+                # The user's commands run in this environment, and must not import the previous commit.
                 Placement(self._layout).remove_project()
             output = self._build(key)
             latest = self._builds.latest()
             previous = Tree.load(latest) if latest else None
             unpacker = Unpacker(self._layout, self._programs, output.parent, previous)
-            packaged = self._build_command or any(output.iterdir())
+            packaged = self._config.build_command or any(output.iterdir())
             tree = unpacker.wheel(output) if packaged else unpacker.plain(self._source)
             shutil.rmtree(output)
         dependencies = Dependencies(self._layout, self._programs).place(tree)
         self._builds.keep(key)
-        # The listing covers what someone installed by hand.
+        # Listing site-packages makes the digest notice a package that someone installed by hand.
         present = sorted(set(os.listdir(self._layout.site)) - {"__pycache__"})
         digest = fingerprint([tree.facts["digest"], dependencies, present])
         return None if is_editable(self._layout) else digest, set(tree.facts["packages"])
@@ -178,7 +190,7 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         # After a kill nobody knows what the commands had added, so the environment is then made again.
         self._ready.unlink(missing_ok=True)
         try:
-            self._run_commands(self._install_command, self._source)
+            self._run_commands(self._config.install_command, self._source)
         finally:
             digest, packages, files = inventory.finish()
             write_note(added, files=files)
@@ -195,9 +207,9 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
         output = self._builds.entry(key) / "output"
         output.mkdir(parents=True)
         self._checkout.prepare_for_a_build()
-        if self._build_command is not None:
+        if self._config.build_command is not None:
             with self._incremental_build():
-                self._run_commands(self._build_command, self._source)
+                self._run_commands(self._config.build_command, self._source)
         elif is_python_package(self._source):
             build_wheel(self._layout, self._programs, self._source, output)
         return output
@@ -217,9 +229,9 @@ class AdapterEnvironment(Virtualenv):  # type: ignore[misc]
             raise
         unfinished.unlink()
 
-    def _run_commands(self, commands: str | list[str] | None, default_cwd: Path) -> None:
+    def _run_commands(self, commands: Commands, default_cwd: Path) -> None:
         """Unlike asv, this finds programs on the PATH too, so that commands can name cmake or make."""
-        for argv, variables, codes, folder in self._interpolate_commands(commands):
+        for argv, variables, codes, folder in self._asv.interpolate(commands):
             if not (cwd := Path(folder or default_cwd)).is_dir():
                 raise BuildError(f"There is no folder {cwd} to run {argv[0]} in")
             if os.sep not in argv[0] and not shutil.which(argv[0], path=self._programs.environ["PATH"]):

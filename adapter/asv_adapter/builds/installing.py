@@ -13,12 +13,14 @@ from typing import Any
 from asv import util
 from asv.console import log
 
+from asv_adapter.asv_compat.internals import EnvironmentInternals
 from asv_adapter.builds.build import Build
 from asv_adapter.builds.environment import AdapterEnvironment, benchmark_environ
 from asv_adapter.builds.inventory import INSTALL_FOLDERS, Inventory, note_install, noted_install
-from asv_adapter.builds.layout import Layout
+from asv_adapter.builds.layout import Layout, distribution_name
 from asv_adapter.builds.programs import REPOSITORY_VARIABLES, reason_for
 from asv_adapter.errors import BuildError, UserError
+from asv_adapter.guest import runner_internals
 
 _BEYOND_THE_INSTALL = re.compile(rf"\{{env_dir\}}/(?!({'|'.join(INSTALL_FOLDERS)})\b)")
 
@@ -26,10 +28,10 @@ _BEYOND_THE_INSTALL = re.compile(rf"\{{env_dir\}}/(?!({'|'.join(INSTALL_FOLDERS)
 def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:
     """Raises BuildError if the commit is at fault, and UserError if the set-up is."""
     if not env.can_install_project():
-        python = env._executable
+        python = EnvironmentInternals(env).base_python
         return Build(None, python, {**os.environ, **env.env_vars}, Path(python).parents[1])
     assert commit is not None
-    layout = Layout(Path(env._path))
+    layout = Layout(EnvironmentInternals(env).prefix)
     with _apart_from_the_user():
         try:
             env.create()
@@ -47,6 +49,7 @@ def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:
             raise BuildError(reason_for(error)) from error
         except (util.UserError, OSError) as error:
             raise UserError(f"Cannot install {commit[:8]} into {layout.prefix}: {error}") from error
+    _check_asv_runner(layout)
     _, digest, packages = noted_install(layout)
     if _BEYOND_THE_INSTALL.search(json.dumps(getattr(conf, "adapter", {}))):
         digest = None
@@ -56,8 +59,8 @@ def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:
 
 def _install(env: Any, conf: Any, repo: Any, commit: str, layout: Layout) -> None:
     if noted_install(layout)[0] != commit and env.installed_commit_hash == commit:
-        # Stock asv installed it, unwatched.
-        env._set_installed_commit_hash(None)
+        # Stock asv installed it, so we have no digest. Installing again gives one.
+        EnvironmentInternals(env).mark_installed(None)
     if isinstance(env, AdapterEnvironment) or env.installed_commit_hash == commit:
         env.install_project(conf, repo, commit)
         return
@@ -65,6 +68,19 @@ def _install(env: Any, conf: Any, repo: Any, commit: str, layout: Layout) -> Non
     env.install_project(conf, repo, commit)
     digest, packages, _ = inventory.finish()
     note_install(layout, commit, digest, packages)
+
+
+def _check_asv_runner(layout: Layout) -> None:
+    """asv's own environment types install any release of it."""
+    for dist_info in layout.distributions():
+        version = Path(dist_info).stem.partition("-")[2]
+        if distribution_name(dist_info) == "asv-runner" and (
+            problem := runner_internals.version_problem(version)
+        ):
+            raise UserError(
+                f'{problem} Set "pip+asv_runner": "0.3.*" in the matrix of asv.conf.json, '
+                f"and delete {layout.prefix}."
+            )
 
 
 @contextlib.contextmanager

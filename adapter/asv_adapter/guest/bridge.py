@@ -6,6 +6,7 @@ benchmarks exist and what their methods reported, and hand that to asv_runner.
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import os
 import sys
@@ -18,6 +19,18 @@ from asv_runner.benchmarks.track import TrackBenchmark
 
 HEARTBEAT_S = 20
 PARAM_COUNTS: dict[str, int] = {}
+
+
+def _sibling(name: str) -> Any:
+    """This file is loaded by its path and belongs to no package, so it cannot import its neighbours."""
+    path = os.path.join(os.path.dirname(__file__), f"{name}.py")
+    spec: Any = importlib.util.spec_from_file_location(f"_asv_adapter_{name}", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+runner_internals = _sibling("runner_internals")
 
 
 def ask(**request: Any) -> Any:
@@ -84,16 +97,9 @@ class Replay:
 
     def teardown(self, index: int = 0) -> None:
         """Replace the profile that asv took of this class by one of the user's method."""
-        path = _profile_path()
+        path = runner_internals.profile_path()
         if path and self._reply.get("samples"):
             ask(action="profile", name=self._name, index=self._index, path=path, **interpreter())
-
-
-def _profile_path() -> str | None:
-    frame: Any = sys._getframe()
-    while frame and frame.f_globals.get("__name__") != "asv_runner.run":
-        frame = frame.f_back
-    return frame.f_locals.get("profile_path") if frame else None
 
 
 def _without_source(function: Any) -> Any:
@@ -132,6 +138,8 @@ def _declare(definition: dict[str, Any]) -> Any:
 
 
 def install(module: dict[str, Any]) -> None:
+    if problem := runner_internals.installed_version_problem():
+        fail(problem)
     mode = sys.argv[1] if len(sys.argv) > 1 else ""
     if mode in ("discover", "check"):
         for definition in ask(action="discover", **interpreter())["definitions"]:
@@ -149,8 +157,6 @@ def install(module: dict[str, Any]) -> None:
     module["__getattr__"] = on_demand
     if mode == "run_server":
         # asv's fork server outlives a killed asv.
-        import runpy
-
-        runpy.run_path(os.path.join(os.path.dirname(__file__), "processes.py"))["die_with_parent"]()
+        _sibling("processes").die_with_parent()
         # The first benchmark with params compiles a regex, which every fork would otherwise do again.
         TrackBenchmark("warm_up", _without_source(None), [SimpleNamespace(params=[0])])

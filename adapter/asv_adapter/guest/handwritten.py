@@ -8,15 +8,12 @@ import io
 import json
 import math
 import os
-import pickle
 import tempfile
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from asv_runner._aux import update_sys_path
 from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name
-from asv_runner.run import _run
-from asv_runner.setup_cache import _setup_cache
 
+from . import runner_internals
 from .api.entries import make_entry
 
 if TYPE_CHECKING:
@@ -30,6 +27,8 @@ class Skipped(Exception):
 
 
 def load(worker: Worker) -> NoReturn:
+    if problem := runner_internals.installed_version_problem():
+        raise ImportError(problem)
     # The generated module then defines nothing: its series are measured by their own workers.
     os.environ["ASV_ADAPTER_BRIDGE"] = ""
     worker.serve(HandwrittenSuite(worker))
@@ -39,7 +38,7 @@ class HandwrittenSuite:
     def __init__(self, worker: Worker) -> None:
         self._report = worker.report
         self._root: str = worker.spec["path"]
-        update_sys_path(self._root)
+        runner_internals.make_importable(self._root)
         # asv_runner prints the import errors that it passes over, and offers no other way to learn of them.
         with contextlib.redirect_stderr(io.StringIO()) as printed:
             discovers = not worker.spec["isolate"]
@@ -63,14 +62,14 @@ class HandwrittenSuite:
         address = request["address"]
         os.chdir(request["folder"])
         if request.get("setup_cache"):
-            _setup_cache((self._root, address, "{}"))
+            runner_internals.run_setup_cache(self._root, address)
             return
         if request["profile"]:
             self._profile(address, request["profile"])
             return
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "result")
-            _run((self._root, address, json.dumps(request["attributes"]), "None", path))
+            runner_internals.run_benchmark(self._root, address, request["attributes"], path)
             with open(path) as file:
                 result = json.load(file)
         self._report_samples(result, request["id"])
@@ -80,12 +79,13 @@ class HandwrittenSuite:
 
         benchmark = get_benchmark_from_name(self._root, address)
         if benchmark.setup_cache_key is not None:
-            with open("cache.pickle", "rb") as file:
-                benchmark.set_cache(pickle.load(file))
+            benchmark.set_cache(runner_internals.load_setup_cache())
         if benchmark.do_setup():
             raise Skipped("The benchmark skipped itself.")
         try:
-            run_profiled(functools.partial(benchmark.func, *benchmark._build_params()), folder)
+            run_profiled(
+                functools.partial(benchmark.func, *runner_internals.call_arguments(benchmark)), folder
+            )
         finally:
             benchmark.do_teardown()
 

@@ -1,0 +1,82 @@
+"""Every private name of asv that we use. tests/asv_compat/test_internals.py checks each against asv."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+Commands = str | list[str] | None
+"""The value of `build_command` or its like in asv.conf.json."""
+
+
+class Command(NamedTuple):
+    """One of those commands, with its placeholders filled in."""
+
+    argv: list[str]
+    variables: dict[str, str]
+    accepted_codes: set[int] | None
+    """None if any exit code will do."""
+    folder: str | None
+
+
+class EnvironmentInternals:
+    """The private side of one of asv's environments, of any type."""
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+
+    @property
+    def prefix(self) -> Path:
+        return Path(self._env._path)
+
+    @property
+    def base_python(self) -> str:
+        """The Python that a virtualenv is made from, or that an existing environment runs."""
+        return str(self._env._executable)
+
+    @property
+    def asv_variables(self) -> dict[str, str]:
+        """`ASV_ENV_DIR`, `ASV_COMMIT` and the others that asv gives to builds and benchmarks."""
+        return dict(self._env._global_env_vars)
+
+    @property
+    def base_requirements(self) -> dict[str, str]:
+        """What asv installs besides `requirements`. These do not show in names or results."""
+        return dict(self._env._base_requirements)
+
+    @property
+    def install_settings(self) -> object:
+        """The values of the config keys that affect an install, fit for JSON."""
+        return self._env._get_install_checksum()
+
+    def set_commit(self, commit: str) -> None:
+        """Set `ASV_COMMIT` and `{commit}`."""
+        self._env._set_commit_hash(commit)
+
+    def set_build_folders(self, source: Path, output: Path | None) -> None:
+        """Set `{build_dir}` and `{build_cache_dir}`, and their variables."""
+        self._env._set_build_dirs(str(source), str(output) if output else None)
+
+    def mark_installed(self, commit: str | None) -> None:
+        """Store what `installed_commit_hash` returns. None makes asv install again."""
+        self._env._set_installed_commit_hash(commit)
+
+    def interpolate(self, commands: Commands) -> list[Command]:
+        return [Command(*parts) for parts in self._env._interpolate_commands(commands)]
+
+
+class CustomCreation:
+    """Put first among an environment type's bases, to have asv's `create` call `populate`.
+
+    It does not derive from Environment, because asv offers every such class as an environment type.
+    """
+
+    def populate(self) -> None:
+        """Make the environment, whose folder does not exist yet."""
+        raise NotImplementedError
+
+    def _setup(self) -> None:
+        self.populate()
+
+
+def repository_folder(repo: Any) -> Path:
+    """The local repository, or asv's mirror of a remote one."""
+    return Path(repo._path)
