@@ -57,8 +57,9 @@ def test_builds_are_incremental_and_each_commit_keeps_its_own(project):
     digest = installs.build.digest
     (main_object,) = (installs.build.env_dir / "incremental").rglob("main.c.o")
     compiled_at = main_object.stat().st_mtime_ns
-    with pytest.raises(BuildError, match=r"n.h:1:2: error: #error not yet"):
+    with pytest.raises(BuildError, match=r"n.h:1:2: error: #error not yet") as caught:
         value(broken)
+    assert caught.value.reason == "Compiler error at n.h:1"
     assert [value(commit) for commit in (ten, one, three, ten, same)] == ["10", "1", "3", "10", "3"]
     assert None is not digest == installs.build.digest != installs.install(one).digest
     assert main_object.stat().st_mtime_ns == compiled_at

@@ -29,8 +29,9 @@ def test_settings_agree_with_pip(tmp_path):
 def test_uv_is_used_only_where_it_can_follow_every_setting():
     settings = {"find-links": "/a\n/b", "no-index": "Yes", "pre": "0", "cert": "/c.pem", "timeout": "9"}
     options, variables = uv_equivalent(settings)
-    assert options[1:] == ["--find-links=/a", "--find-links=/b", "--no-index"]
-    assert variables == {"SSL_CERT_FILE": "/c.pem"}
+    assert options[1:] == ["--no-index"]
+    assert variables == {"SSL_CERT_FILE": "/c.pem", "UV_FIND_LINKS": "/a,/b"}
+    assert uv_equivalent({**settings, "find-links": "/a,b"}) is None
     assert uv_equivalent({**settings, "no-binary": "numpy"}) is None
 
 

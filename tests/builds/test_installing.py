@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import platform
 import shutil
 import socket
 import subprocess
@@ -117,8 +118,9 @@ def test_a_c_extension_and_a_version_from_a_later_tag(demo):
     installs = Installs(demo)
     assert installs.value(second, "demo.fast.X") == "2"
     assert installs.value(second, "demo.version.version") == "4.5"
-    with pytest.raises(BuildError, match=r"^fast.c:\d+:\d+: error: .NUMBER. undeclared"):
+    with pytest.raises(BuildError, match=r"^fast.c:\d+:\d+: error: .NUMBER. undeclared") as caught:
         installs.install(demo.commit({"fast.c": source}))
+    assert caught.value.reason == "Compiler error at fast.c:5"
 
 
 def test_repo_subdir(demo):
@@ -128,6 +130,9 @@ def test_repo_subdir(demo):
     assert installs.value(inside, "demo.X") == "2"
     with pytest.raises(BuildError, match="no folder python"):
         installs.install(before)
+    with pytest.raises(BuildError) as caught:
+        installs.install(demo.commit({"python/pyproject.toml": "", "python/setup.py": "1 / 0"}))
+    assert caught.value.reason == "ZeroDivisionError at python/setup.py:1"
 
 
 def test_the_digest_follows_installed_files_only(demo):
@@ -265,21 +270,52 @@ def test_the_project_replaces_its_own_release(demo):
 
 
 @pytest.mark.parametrize(
-    ("files", "reason"),
+    ("files", "message", "reason"),
     [
-        ({"setup.py": "raise ValueError('no luck')"}, "^ValueError: no luck$"),
-        ({"pyproject.toml": "[project"}, "^pyproject.toml is not valid TOML"),
-        ({"pyproject.toml": "build-system = 3"}, "`build-system` must be a table"),
-        ({**flit(1), "pyproject.toml": f'{PYPROJECT}requires-python = "<3"'}, "requires Python <3"),
+        (
+            {"setup.py": "import os\nraise ValueError('no luck')"},
+            "^ValueError: no luck$",
+            "ValueError at setup.py:2",
+        ),
+        ({"setup.py": "def f():\n  {}['key']\nf()"}, "^KeyError: 'key'$", "KeyError at setup.py:2"),
+        ({"setup.py": "import os\nprint 'old'"}, "^SyntaxError: Missing", "SyntaxError at setup.py:2"),
+        (
+            {"setup.py": "class OwnError(Exception): pass\nraise OwnError('x')"},
+            "OwnError",
+            "Exception at setup.py:2",
+        ),
+        ({"setup.py": "raise SystemExit('no luck')"}, "no luck", "The build backend exited with code 1."),
+        (
+            {"pyproject.toml": "[project"},
+            "^pyproject.toml is not valid TOML: Expected",
+            "pyproject.toml is not valid TOML.",
+        ),
+        (
+            {"pyproject.toml": "build-system = 3"},
+            "`build-system` must be a table",
+            "pyproject.toml has no valid [build-system].",
+        ),
+        (
+            {"pyproject.toml": backend([], "absent")},
+            "No module named 'absent'",
+            "The build backend could not be called.",
+        ),
+        (requiring("flit_core<0"), "flit.core<0", "The dependencies could not be installed."),
+        (
+            {**flit(1), "pyproject.toml": f'{PYPROJECT}requires-python = "<3"'},
+            "requires Python <3",
+            f"This commit does not support Python {platform.python_version()}.",
+        ),
     ],
 )
-def test_a_commit_that_does_not_build(demo, files, reason, capfd, caplog):
+def test_a_commit_that_does_not_build(demo, files, message, reason, capfd, caplog):
     bad = demo.commit(files)
     good = demo.commit(flit(7))
     installs = Installs(demo)
     installs.install(good)
-    with pytest.raises(BuildError, match=reason):
+    with pytest.raises(BuildError, match=message) as caught:
         installs.install(bad)
+    assert caught.value.reason == reason
     assert (capfd.readouterr().out, caplog.text) == ("", "")
     assert installs.env.installed_commit_hash is None
     with pytest.raises(ProcessError):

@@ -41,7 +41,7 @@ class BuildCache:
         total = 0
         for recent in self._by_recency()[: self._builds]:
             total += read_note(self._note(recent)).get("bytes", 0)
-            # Two always fit, or a comparison would rebuild at every turn.
+            # Keep two whatever their size, or a comparison would rebuild at every switch.
             if total <= MAX_BYTES or len(kept) < 2:
                 kept.add(recent)
         for old in set(os.listdir(self._folder)) - kept:

@@ -32,7 +32,7 @@ class Checkout:
             self._attach(repository)
         self._git("checkout", "--quiet", "--force", "--detach", commit)
         self._git("clean", "-ffdxq")
-        # Git's submodule commands cost more than all the rest of a switch.
+        # Git's submodule commands cost more than all the rest of a switch, so run them only on a change.
         has_submodules = (self._folder / ".gitmodules").exists()
         staged = self._git("ls-files", "--stage").splitlines() if has_submodules else []
         submodules = [line for line in staged if line.startswith("160000") or line.endswith("\t.gitmodules")]

@@ -90,8 +90,9 @@ class Dependencies:
         if not self._placement.arrange([self._store / folder for folder in folders], project):
             self._note.unlink()
             raise BuildError(
+                "A dependency's files were changed after it was installed.",
                 f"A dependency's files in {self._layout.prefix} were changed after it was installed. "
-                "The next command makes that environment again."
+                "The next command makes that environment again.",
             )
 
     def exist(self) -> bool:

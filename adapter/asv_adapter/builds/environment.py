@@ -141,6 +141,7 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
             raise
         except BuildError as error:
             log.error(f"{commit_hash[:8]} did not build: {error}")
+            # asv passes over a commit only for this class of error.
             raise util.ProcessError(["build", commit_hash], 1, "", str(error)) from error
         except UserError as error:
             raise util.UserError(str(error)) from error
@@ -150,7 +151,10 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
     def _switch(self, repo: Any, commit: str) -> None:
         self.checkout_project(repo, commit)
         if not self._source.is_dir():
-            raise BuildError(f"This commit has no folder {self._config.repo_subdir}, the repo_subdir")
+            raise BuildError(
+                "This commit lacks the repo_subdir.",
+                f"This commit has no folder {self._config.repo_subdir}, the repo_subdir",
+            )
         self._asv.set_build_folders(self._source, None)
         self._run_commands(self._config.uninstall_command, Path(self._config.env_dir))
         key = f"{commit}-{fingerprint(self._asv.install_settings)[:8]}"
@@ -233,7 +237,10 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
         """Unlike asv, this finds programs on the PATH too, so that commands can name cmake or make."""
         for argv, variables, codes, folder in self._asv.interpolate(commands):
             if not (cwd := Path(folder or default_cwd)).is_dir():
-                raise BuildError(f"There is no folder {cwd} to run {argv[0]} in")
+                raise BuildError(
+                    f"The folder to run {Path(argv[0]).name} in is missing.",
+                    f"There is no folder {cwd} to run {argv[0]} in",
+                )
             if os.sep not in argv[0] and not shutil.which(argv[0], path=self._programs.environ["PATH"]):
                 raise UserError(
                     f"{argv[0]} is not on the PATH. Install it, or correct the commands in asv.conf.json."

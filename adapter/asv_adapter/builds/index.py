@@ -9,10 +9,20 @@ from pathlib import Path
 from asv import util
 from uv import find_uv_bin
 
+from asv_adapter.builds.failures import InstallerFailed
 from asv_adapter.builds.programs import Programs
 from asv_adapter.errors import UserError
 
-_OPTIONS = ("index-url", "extra-index-url", "find-links", "trusted-host", "constraint")
+# These may hold a password, and any user of the machine can read a command line. So uv gets them in
+# variables. Each is a list, with the separator that uv expects.
+_URL_LISTS = {
+    "index-url": ("UV_INDEX_URL", " "),
+    "extra-index-url": ("UV_EXTRA_INDEX_URL", " "),
+    "find-links": ("UV_FIND_LINKS", ","),
+    "constraint": ("UV_CONSTRAINT", " "),
+}
+# On uv's command line these would replace such a variable, where pip adds them to its settings.
+_ADDING_OPTIONS = ("--extra-index-url", "--find-links", "--constraint", "-f", "-c")
 _SWITCHES = ("no-index", "pre")
 _VARIABLES = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "proxy": "ALL_PROXY"}
 _WITHOUT_EFFECT_ON_THE_CHOICE = (
@@ -73,7 +83,12 @@ def uv_equivalent(settings: Mapping[str, str]) -> tuple[list[str], dict[str, str
     options = ["--index-strategy=unsafe-best-match"]  # pip's way of choosing among indexes
     variables = {}
     for key, value in settings.items():
-        if key in _OPTIONS:
+        if key in _URL_LISTS:
+            name, separator = _URL_LISTS[key]
+            if any(separator in item for item in value.split()):
+                return None
+            variables[name] = separator.join(value.split())
+        elif key == "trusted-host":
             options += [f"--{key}={item}" for item in value.split()]
         elif key in _SWITCHES:
             options += [f"--{key}"] * (value.lower() in ("1", "true", "yes", "on", "y", "t"))
@@ -89,9 +104,10 @@ def install_packages(programs: Programs, prefix: Path, arguments: Sequence[str],
     python = prefix / "bin" / "python"
     # Relative paths in the matrix and in pip's settings start from the configuration's folder.
     cwd = Path(programs.environ["ASV_CONF_DIR"])
-    # pip has the last word: it may hold credentials, or accept an old package, that uv does not.
+    # If uv fails, pip tries: it may have credentials that uv lacks, or accept an old package that uv refuses.
     with contextlib.suppress(util.ProcessError, configparser.Error):
-        if equivalent := uv_equivalent(pip_settings(programs.environ)):
+        equivalent = uv_equivalent(pip_settings(programs.environ))
+        if equivalent and not any(argument.startswith(_ADDING_OPTIONS) for argument in arguments):
             options, variables = equivalent
             uv = [find_uv_bin(), "pip", "install", "--no-config", "--python", str(python)]
             programs.guard([*uv, *options, *arguments], cwd, **variables)
@@ -108,4 +124,4 @@ def install_packages(programs: Programs, prefix: Path, arguments: Sequence[str],
             raise UserError(
                 "The package index does not answer. Check the network and pip's settings."
             ) from error
-        raise
+        raise InstallerFailed(error.args, error.retcode, error.stdout, error.stderr) from error

@@ -16,9 +16,10 @@ from asv.console import log
 from asv_adapter.asv_compat.internals import EnvironmentInternals
 from asv_adapter.builds.build import Build
 from asv_adapter.builds.environment import AdapterEnvironment, benchmark_environ
+from asv_adapter.builds.failures import build_error, summary
 from asv_adapter.builds.inventory import INSTALL_FOLDERS, Inventory, note_install, noted_install
 from asv_adapter.builds.layout import Layout, distribution_name
-from asv_adapter.builds.programs import REPOSITORY_VARIABLES, reason_for
+from asv_adapter.builds.programs import REPOSITORY_VARIABLES
 from asv_adapter.errors import BuildError, UserError
 from asv_adapter.guest import runner_internals
 
@@ -36,9 +37,9 @@ def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:
         try:
             env.create()
         except (util.ProcessError, util.UserError, OSError, ValueError) as error:
-            reason = reason_for(error) if isinstance(error, util.ProcessError) else error
+            cause = summary(error) if isinstance(error, util.ProcessError) else error
             raise UserError(
-                f"Cannot create the environment {env.name}: {reason}\n"
+                f"Cannot create the environment {env.name}: {cause}\n"
                 "Check `pythons` and `matrix` in asv.conf.json, and pip's index settings."
             ) from error
         try:
@@ -46,7 +47,9 @@ def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:
         except util.ProcessError as error:
             if "No space left on device" in error.stdout + error.stderr:
                 raise UserError(f"The disk of {layout.prefix} is full. Free some space.") from error
-            raise BuildError(reason_for(error)) from error
+            if isinstance(error.__cause__, BuildError):  # Our environment type wrapped it for asv.
+                raise error.__cause__ from None
+            raise build_error(error, layout.checkout, layout.checkout / (conf.repo_subdir or "")) from error
         except (util.UserError, OSError) as error:
             raise UserError(f"Cannot install {commit[:8]} into {layout.prefix}: {error}") from error
     _check_asv_runner(layout)

@@ -14,7 +14,10 @@ Placed = Mapping[str, list[str]]
 
 
 class Placement:
-    """While files are changing, the note lacks `placed`. So after a kill all is linked afresh."""
+    """Links trees into the environment, and keeps a note of which are there.
+
+    The note has no `placed` key while files are changing. If a kill leaves it so, all is linked afresh.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout

@@ -1,7 +1,6 @@
-"""Running the programs of a build, and saying briefly why one failed."""
+"""Running the programs of a build."""
 
 import os
-import re
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,10 +9,11 @@ from typing import NamedTuple
 
 from asv import util
 
+from asv_adapter.builds.failures import without_credentials
 from asv_adapter.process.guarded import Guarded
 from asv_adapter.process.watching import wait_while_progressing
 
-# Git sets these for hooks and `rebase --exec`. They would aim our checkout at the user's own.
+# Git sets these for hooks and `rebase --exec`. They would make our git commands act on the user's checkout.
 REPOSITORY_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -23,13 +23,7 @@ REPOSITORY_VARIABLES = (
     "GIT_PREFIX",
 )
 
-_FIRST_ERROR = re.compile(
-    r":\d+: (fatal )?error\b|undefined reference|^CMake Error|^ERROR: (Cannot|Could not)"
-)
-_PYTHON_ERROR = re.compile(r"^[\w.]+(Error|Exception): ")
 _KEPT_OUTPUT_BYTES = 1 << 20
-_REASON_LINES = 4
-_REASON_CHARACTERS = 600
 
 
 class Programs(NamedTuple):
@@ -62,21 +56,10 @@ class Programs(NamedTuple):
                 code = running.end()
             if code or not ended:
                 output.seek(max(0, output.tell() - _KEPT_OUTPUT_BYTES))
-                text = output.read().decode(errors="replace")
-                raise util.ProcessError(words, code if ended else util.TIMEOUT_RETCODE, "", text)
+                text = without_credentials(output.read().decode(errors="replace"))
+                command = [without_credentials(word) for word in words]
+                raise util.ProcessError(command, code if ended else util.TIMEOUT_RETCODE, "", text)
 
 
 def without_repository(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environ.items() if name not in REPOSITORY_VARIABLES}
-
-
-def reason_for(error: util.ProcessError) -> str:
-    """The few lines of a failed program's output that name the cause."""
-    if error.retcode == util.TIMEOUT_RETCODE:
-        return f"{Path(error.args[0]).name} printed nothing for longer than install_timeout"
-    lines = [line.strip() for line in f"{error.stdout}\n{error.stderr}".splitlines() if line.strip()]
-    # The first error of a compiler or of pip is the cause; Python's last one is.
-    causes = [i for i, line in enumerate(lines) if _FIRST_ERROR.search(line)][:1]
-    raised = [line for line in lines if _PYTHON_ERROR.match(line)][-1:]
-    chosen = lines[causes[0] :][:_REASON_LINES] if causes else raised or lines[-_REASON_LINES:]
-    return "\n".join(chosen)[:_REASON_CHARACTERS] or str(error)

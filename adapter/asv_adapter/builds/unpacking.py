@@ -57,7 +57,9 @@ class Unpacker:
                 self._check_python(metadata.get("Requires-Python", ""))
                 installer.install(source, destination, {"INSTALLER": b"asv-adapter\n"})
         except (InstallerError, zipfile.BadZipFile, KeyError, ValueError) as error:
-            raise BuildError(f"{wheels[0].name} is not a valid wheel: {error}") from error
+            raise BuildError(
+                "The wheel is not valid.", f"{wheels[0].name} is not a valid wheel: {error}"
+            ) from error
         requires = [r for r in metadata.get_all("Requires-Dist", []) if not _ONLY_FOR_AN_EXTRA.search(r)]
         return self._finish(dist_info, sorted(requires), importable(os.listdir(site)))
 
@@ -75,7 +77,10 @@ class Unpacker:
         settings = (self._layout.prefix / "pyvenv.cfg").read_text(encoding="utf-8")
         version = re.findall(r"^version = (\d+\.\d+\.\d+)", settings, re.MULTILINE)[0]
         if version not in SpecifierSet(required):
-            raise BuildError(f"This commit requires Python {required}, and the environment has {version}")
+            raise BuildError(
+                f"This commit does not support Python {version}.",
+                f"This commit requires Python {required}, and the environment has {version}",
+            )
 
     def _finish(self, dist_info: str, requires: list[str], packages: set[str]) -> Tree:
         hashes = {

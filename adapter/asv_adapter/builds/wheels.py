@@ -78,7 +78,10 @@ def _build_library() -> Iterator[Any]:
         raise BuildError("pyproject.toml has no valid [build-system].", str(error)) from error
     except build.BuildBackendException as error:
         cause = error.exception
-        if isinstance(cause, util.ProcessError) or getattr(cause, "errno", None) == errno.ENOSPC:
+        if isinstance(cause, util.ProcessError):
+            # Its command line is a script of pyproject-hooks, which would tell the user nothing.
+            raise util.ProcessError(["The build backend"], cause.retcode, "", cause.stderr) from None
+        if isinstance(cause, OSError) and cause.errno == errno.ENOSPC:
             raise cause from None
         raise BuildError("The build backend could not be called.", f"{error}\n{cause}") from error
 
