@@ -139,7 +139,7 @@ def guest(tmp_path):
     root.mkdir(parents=True)
     (root / "__init__.py").touch()
     (root / "a.py").write_text(BENCHMARKS)
-    opening = f"from {runner_internals.__name__} import *; ROOT = {str(root)!r}; make_importable(ROOT)\n"
+    opening = f"from {runner_internals.__name__} import *; ROOT = {str(root)!r}; prepare(ROOT)\n"
     return lambda code: subprocess.check_output(
         [sys.executable, "-c", opening + textwrap.dedent(code)], cwd=tmp_path, text=True
     ).strip()

@@ -18,7 +18,11 @@ def test_settings_agree_with_pip(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
     environ = {"HOME": f"{tmp_path}/home", "XDG_CONFIG_DIRS": f"{tmp_path}/shared", "PIP_PRE": "no"}
-    listed = subprocess.check_output([sys.executable, "-m", "pip", "config", "list"], env=environ, text=True)
+    # One listing of all files would not show which of them wins.
+    command = [sys.executable, "-m", "pip", "config", "list"]
+    listed = "".join(
+        subprocess.check_output([*command, o], env=environ, text=True) for o in ("--global", "--user")
+    )
     lines = sorted(listed.splitlines(), key=lambda line: line.startswith(":env:"))
     pairs = (line.partition(".")[2].split("=", 1) for line in lines)
     assert pip_settings(environ) == {key: ast.literal_eval(value) for key, value in pairs}

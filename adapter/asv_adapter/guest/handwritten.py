@@ -38,7 +38,7 @@ class HandwrittenSuite:
     def __init__(self, worker: Worker) -> None:
         self._report = worker.report
         self._root: str = worker.spec["path"]
-        runner_internals.make_importable(self._root)
+        runner_internals.prepare(self._root)
         # asv_runner prints the import errors that it passes over, and offers no other way to learn of them.
         with contextlib.redirect_stderr(io.StringIO()) as printed:
             discovers = not worker.spec["isolate"]

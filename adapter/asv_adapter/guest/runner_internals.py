@@ -32,8 +32,11 @@ def installed_version_problem() -> str | None:
     )
 
 
-def make_importable(benchmark_dir: str) -> None:
-    """Let the folder be imported as a package, without its parent on `sys.path`."""
+def prepare(benchmark_dir: str) -> None:
+    """Let the folder be imported as a package. Call this once, before forking for each benchmark."""
+    # Imported now, or every fork would import them again.
+    import asv_runner.run
+    import asv_runner.setup_cache  # noqa: F401
     from asv_runner._aux import update_sys_path
 
     update_sys_path(benchmark_dir)
