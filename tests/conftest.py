@@ -40,6 +40,19 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_index(tmp_path_factory):
+    """The caches of installers stay shared, while ours starts empty and is thrown away."""
+    shared, own = (
+        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"),
+        tmp_path_factory.mktemp("cache"),
+    )
+    for name in ("pip", "uv"):
+        (shared / name).mkdir(parents=True, exist_ok=True)
+        (own / name).symlink_to(shared / name)
+    os.environ["XDG_CACHE_HOME"] = str(own)
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)

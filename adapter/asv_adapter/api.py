@@ -9,7 +9,19 @@ from asv_adapter.errors import UserError
 from asv_adapter.exchange import result_entries
 from asv_adapter.formats import entries as entries_format
 from asv_adapter.formats import marks, recognition, test_results
-from asv_adapter.records import Direction, Entry, Measurement, Metric, Origin, Result, Series, Status
+from asv_adapter.project.project import Project
+from asv_adapter.records import (
+    Direction,
+    Entry,
+    Measurement,
+    MethodRun,
+    Metric,
+    Origin,
+    Result,
+    Series,
+    Status,
+    Visit,
+)
 from asv_adapter.store import reading
 
 if TYPE_CHECKING:
@@ -21,16 +33,19 @@ __all__ = [
     "Direction",
     "Entry",
     "Measurement",
+    "MethodRun",
     "Metric",
     "Origin",
     "Result",
     "Series",
     "Status",
     "UserError",
+    "Visit",
     "entries_of",
     "from_proto",
     "read_entries",
     "read_results",
+    "read_runs",
     "to_arrays",
     "to_proto",
     "to_test_results",
@@ -59,10 +74,27 @@ def read_results(
 
     A damaged file raises UserError, or is passed over with a message to `on_damage`.
     """
+    return _reader(results_dir, on_damage).records([commits] if isinstance(commits, str) else commits)
+
+
+def read_runs(
+    results_dir: str | os.PathLike[str],
+    *,
+    evidence: bool = False,
+    on_damage: Callable[[str], None] | None = None,
+) -> Iterator[tuple[Origin, Visit | None, MethodRun]]:
+    """Every stored run as it was stored, superseded or of whatever version, with what it ran on.
+
+    With `evidence`, those of `compare` and `bisect` instead of the history's.
+    """
+    return _reader(results_dir, on_damage).runs(evidence)
+
+
+def _reader(results_dir: str | os.PathLike[str], on_damage: Callable[[str], None] | None) -> reading.Reader:
     folder = Path(results_dir)
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}. Give the one that holds benchmarks.json.")
-    return reading.read_results(folder, [commits] if isinstance(commits, str) else commits, on_damage)
+    return reading.Reader(folder, Project.that_owns(folder), on_damage or reading.refuse)
 
 
 def to_arrays(results: Iterable[Result], *, outdated: bool = False) -> Arrays:
@@ -73,7 +105,7 @@ def to_arrays(results: Iterable[Result], *, outdated: bool = False) -> Arrays:
     columns: dict[Series, int] = {}
     rows = []
     for result in results:
-        found = result.measurements
+        found = list(result.measurements)
         shown = ["outdated" if m.outdated and not outdated else m.status.value for m in found]
         indexes = np.array([columns.setdefault(m.series, len(columns)) for m in found], dtype=np.intp)
         numbers = [m.value if label == Status.OK else None for m, label in zip(found, shown, strict=True)]

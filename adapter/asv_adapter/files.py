@@ -1,4 +1,4 @@
-"""Atomic writes: a reader, a kill or a full disk never meets half a file."""
+"""Files that a kill, a full disk or a git merge must not spoil."""
 
 import os
 import re
@@ -6,6 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from asv_adapter.errors import UserError
+
+_CONFLICT = re.compile(
+    rb"^<{7}[^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7}[^\n]*\n?", re.MULTILINE | re.DOTALL
+)
 
 
 def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
@@ -20,17 +24,28 @@ def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:
-        raise UserError(
-            f"Cannot write {path}: {error.strerror}. What was there is intact. "
-            "Check the path, its permissions and the free space, then run the command again."
-        ) from error
+        raise cannot_write(path, error) from error
     finally:
         for draft in drafts.values():
             if os.path.lexists(draft):
                 draft.unlink()
 
 
+def cannot_write(path: Path, error: OSError) -> UserError:
+    return UserError(
+        f"Cannot write {path}: {error.strerror}. What was there is intact. "
+        "Check the path, its permissions and the free space, then run the command again."
+    )
+
+
 def check_machine_name(name: str) -> str:
     if not name.strip(".") or re.search(r'[<>:"/\\|?*\x00-\x1f]', name):
         raise UserError(f"The machine name {name!r} cannot name a folder. Use letters, digits, - and _.")
     return name
+
+
+def conflict_sides(content: bytes) -> list[bytes]:
+    """The file as each side of a git merge had it, if the merge left its markers in. Otherwise itself."""
+    if not (content.startswith(b"<<<<<<<") or b"\n<<<<<<<" in content):
+        return [content]
+    return [_CONFLICT.sub(lambda hunk: hunk[side], content) for side in (1, 2)]  # noqa: B023

@@ -1,16 +1,21 @@
 """The records that cross every boundary.
 
-A method *executes* and reports *entries*. Each number of an entry belongs to a *series*. What is
-known of a series at one commit is a *measurement*, and a *result* holds those of one commit,
-machine and environment. They are named tuples because large exports make millions of them.
+A method *executes* and reports *entries*. A *run* is some executions of one method. Each number
+of an entry belongs to a *series*. What is known of a series at one commit is a *measurement*, and a
+*result* holds those of one commit, machine and environment. They are named tuples because large exports
+make millions of them.
 """
 
+import hashlib
+import time
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 EMPTY: Mapping[Any, Any] = MappingProxyType({})
+Definition = dict[str, Any]
+"""One benchmark of asv's benchmarks.json."""
 
 
 class Status(StrEnum):
@@ -72,9 +77,14 @@ class Execution(NamedTuple):
     status: Status
     entries: tuple[Entry, ...] = ()
     reason: str = ""
+    """Why it gave no entries. Safe to publish: the kind of a failure and its place, or a skip's text."""
     started_at_ms: int = 0
     elapsed_s: float | None = None
     """How long the call took. None where that says nothing about the entries' units."""
+    process: str = ""
+    """Equal for executions in one process, or in forks of one. Empty where that is unknown."""
+    message: str = ""
+    """What it raised or printed, which may hold secrets. Only for the terminal and the local log."""
 
 
 class Method(NamedTuple):
@@ -148,10 +158,36 @@ class Origin(NamedTuple):
 
 
 class MethodRun(NamedTuple):
-    """All stored executions of one method at one commit."""
+    """Executions of one method in one build."""
 
     method: Method
     executions: tuple[Execution, ...]
+    id: str = ""
+    """The same in every copy of the run, so that it counts once."""
+    at_ms: int = 0
+    """When it ended, or was imported."""
+    inputs: Mapping[str, str] = EMPTY
+    """Digests of the helpers and data that it took from the working tree, and that its version leaves out."""
+    setup: str = ""
+    """A digest of the suite and the config. A failure is tried again once that changes."""
+    replaces: tuple[str, ...] = ()
+    """The runs that it supersedes. They stay in the store until they are pruned."""
+    same_build_as: str = ""
+    """The commit that was measured, where this is a copy for one that installs the same files."""
+    statistics: Mapping[str, int | float] = EMPTY
+    """asv's, for a hand-written benchmark."""
+
+
+class Visit(NamedTuple):
+    """One command's stay at one commit: what it installed there."""
+
+    at_ms: int
+    build: str | None = None
+    """A digest of the installed files. None where that is unknown."""
+    packages: Mapping[str, str] = EMPTY
+    """The version of each installed distribution, and of Python. Empty where that is unknown."""
+    failure: str | None = None
+    """Why the commit did not build."""
 
 
 class Result(NamedTuple):
@@ -164,3 +200,33 @@ class Result(NamedTuple):
     build_failure: str | None = None
     started_at_ms: int = 0
     duration_s: float = 0.0
+    packages: Mapping[str, str] = EMPTY
+    """The version of each distribution that was installed, and of Python. Empty where that is unknown."""
+
+
+def outcome(executions: Sequence[Execution]) -> Execution:
+    """The execution that speaks for several. A failure is never hidden by a success."""
+    for wanted in (Status.FAILED, Status.TIMEOUT, Status.OK, Status.SKIPPED):
+        for execution in executions:
+            if execution.status is wanted:
+                return execution
+    return Execution(Status.SKIPPED, reason="It was not executed.")
+
+
+def default_name(method: Method) -> str:
+    """What TensorFlow calls an entry that is given no name."""
+    if method.kind is Kind.PYTHON:
+        return method.owner.rpartition(".")[2] + method.id[len(method.owner) :]
+    return method.id.removeprefix(f"{method.owner}.") if method.kind is Kind.NATIVE else method.id
+
+
+def handwritten_id(benchmark: str, params: Sequence[str]) -> str:
+    return f"{benchmark}({', '.join(params)})" if params else benchmark
+
+
+def digest(*parts: object, length: int = 12) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:length]
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from asv_adapter.api import read_results
 from asv_adapter.guest.api.benchmark import GLOBAL_BENCHMARK_REGISTRY
-from asv_adapter.store.reading import read_results
 
 SUITES = Path(__file__).parents[2] / "benchmarks" / "suites"
 

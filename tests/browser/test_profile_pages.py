@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from asv_adapter.commands.main import main
 from asv_adapter.profile.model import Subject
-from asv_adapter.profile.ranking import Change, Explanation, Ranking
+from asv_adapter.profile.ranking import CostChange, Explanation, Ranking
 from asv_adapter.report.explanation import as_page
 from tests.profile.samples import GRAPH, RUN_META, write_files
 
@@ -27,9 +27,9 @@ def test_a_view_shows_names_as_text(offline_page, tmp_path, view, name):
 
 def test_a_difference_shows_names_as_text(offline_page, tmp_path):
     changes = [
-        Change(HOSTILE, "demo/core.py:10", 40, 52_000, 1, 1, 52_000, "demo.core.parse", True),
-        Change("demo.core.Parser.feed", "demo/core.py:31", 9000, 14_000, 100, 180, 7000, HOSTILE, True),
-        Change("json.decoder.JSONDecoder.decode", "json/decoder.py:332", 9000, 2000, 7, 2, -7000),
+        CostChange(HOSTILE, "demo/core.py:10", 40, 52_000, 1, 1, 52_000, "demo.core.parse", True),
+        CostChange("demo.core.Parser.feed", "demo/core.py:31", 9000, 14_000, 100, 180, 7000, HOSTILE, True),
+        CostChange("json.decoder.JSONDecoder.decode", "json/decoder.py:332", 9000, 2000, 7, 2, -7000),
     ]
     path = tmp_path / "difference.html"
     page = as_page(Explanation(HOSTILE, "a" * 40, "b" * 40, [HOSTILE], Ranking(Subject.FUNCTIONS, changes)))

@@ -71,3 +71,20 @@ def test_a_commit_that_builds_the_same_binary_is_exported_as_cpp(history):
     measured, copied = ([entry["wallTime"] for entry in json.loads(text)["entry"]] for text in exports)
     assert measured == copied == pytest.approx([0.003, 0.006], rel=0.01)
     assert "CPP_MICROBENCHMARK" in project.adapter("export", same, "--format", "test-results").stdout
+
+
+def test_a_step_at_an_edit_of_the_benchmarks_source_is_put_down_to_the_edit(history):
+    project, commits = history
+    edited = project.commit({"bm.cc": BENCHMARKS.replace("Cost() *", "4 * Cost() *")})
+    project.commit({"README.md": "More words"})
+    project.adapter("run", "ALL", "--samples", "3")
+    listed = project.adapter("regressions", "-b", "BM_Work/1/.*time$", "--format", "json", code=1).stdout
+    steps = [step for step in json.loads(listed)["steps"] if step["quantity"] == "wall_time"]
+    assert [(step["commits"], step["verdict"], step["edited"]) for step in steps] == [
+        ([commits[SLOW]], "worse", []),
+        ([edited], "edited", ["bm.cc"]),
+    ]
+    compared = project.adapter(
+        "compare", f"{edited}~1", edited, "-b", "BM_Work/1/.*time$", "--stored", code=None
+    )
+    assert "the benchmark's own code differs" in compared.stdout

@@ -1,11 +1,10 @@
-import csv
-import io
 import signal
 import subprocess
 from types import SimpleNamespace
 
 import pytest
 
+from asv_adapter import api
 from tests.commands.changes import as_json, documented, package, start
 from tests.projects import BIN, PYPROJECT, Project
 
@@ -46,8 +45,10 @@ def test_the_manuals_example_finds_both_steps(history):
     assert [first["ratio"], second["ratio"]] == pytest.approx([2, 0.75])
     assert [culprit["changes"][0]["verdict"] for culprit in (first, second)] == ["worse", "better"]
     assert 0.99 <= first["confidence"] < 1
-    stored = history.project.adapter("export", history.slow, "--format", "csv").stdout
-    assert any("Suite.parse" in row and "2e-06" in row for row in csv.reader(io.StringIO(stored)))
+    evidence = api.read_runs(history.project.results_dir, evidence=True)
+    runs = [run for origin, _, run in evidence if origin.commit == history.slow]
+    assert {entry.wall_time for run in runs for e in run.executions for entry in e.entries} == {2e-6}
+    assert not list(api.read_results(history.project.results_dir))
 
 
 def test_a_hand_written_benchmark_resumes_after_a_budget_and_an_interruption(history):

@@ -73,14 +73,14 @@ def test_the_page_plots_ratios_and_keeps_text_as_text(history, measured):
     assert "<img" not in page
 
 
-def test_machines_are_not_mixed_unasked(history, measured, tmp_path):
-    folder = shutil.copytree(history.project.results_dir, tmp_path / "results")
-    [path] = folder.glob(f"*/{history.slower[:8]}-*.json")
-    data = json.loads(path.read_text())
-    data["params"]["machine"] = "elsewhere"
-    path.write_text(json.dumps(data))
-    config = tmp_path / "asv.conf.json"
+def test_machines_are_not_mixed_unasked(history, tmp_path):
+    config, entries = tmp_path / "asv.conf.json", tmp_path / "entries"
     config.write_text(json.dumps({"version": 1, "repo": str(history.project.root)}))
+    for commit, machine, seconds in (("main~3", "here", 1), ("main", "elsewhere", 2)):
+        entries.write_text(f'entry {{ name: "parse" wall_time: {seconds} }}' * 3)
+        history.project.adapter(
+            "import", entries, "--commit", commit, "-m", machine, "-E", "cpu", "--config", config
+        )
     arguments = ["compare", "main~3", "main", "--stored", "-b", "parse", "--config", config]
     assert "--across-machines" in history.project.adapter(*arguments, code=2).stderr
     assert "elsewhere" in history.project.adapter(*arguments, "--across-machines", code=1).stdout

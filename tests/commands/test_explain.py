@@ -74,14 +74,14 @@ EXPLAIN = """
 import re, sys
 from asv_adapter.changes.explaining import explain
 from asv_adapter.project.project import Project
-from asv_adapter.measure.session import Session
+from asv_adapter.measure.sampling import Sampler
 from asv_adapter.records import Direction, Series
 from asv_adapter.report.explanation import as_text
 
 pattern, parent, culprit = sys.argv[1:]
-with Session.open(Project.load(None), [re.compile(pattern)]) as session:
-    series = Series("any", "wall_time", session.methods(culprit)[0].id, "seconds", Direction.LOWER)
-    print(as_text(explain(session, parent, culprit, series)), end="")
+with Sampler.open(Project.load(None), [re.compile(pattern)]) as sampler:
+    series = Series("any", "wall_time", next(sampler.methods(culprit)).id, "seconds", Direction.LOWER)
+    print(as_text(explain(sampler, parent, culprit, series)), end="")
 """
 
 
@@ -196,7 +196,11 @@ def test_no_profile_comes_with_a_reason(history, arguments, code, message):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "reason"), [("^program", "only Python benchmarks"), ("benchmark_broken", "planted failure")]
+    ("pattern", "reason"),
+    [
+        ("^program", "only Python benchmarks"),
+        ("benchmark_broken", "ValueError at perf/parse_benchmark.py:12"),
+    ],
 )
 def test_an_explanation_without_a_profile_has_the_reason_and_the_files(history, pattern, reason):
     done = history.project.run(sys.executable, "-c", EXPLAIN, pattern, history.parent, history.slow_function)

@@ -231,10 +231,10 @@ def test_csv_gives_no_unit_to_a_number_that_the_config_rescales(repo):
     assert [(row["value"], row["unit"]) for row in rows] == [("2.0", "seconds"), ("5.0", "")]
 
 
-def test_an_imported_entry_stays_one_entry_without_its_sidecar(repo):
+def test_an_imported_entry_stays_one_entry_without_its_log(repo):
     entry = Entry("A.a", cpu_time=1.0, wall_time=2.0, throughput=4.0)
     repo("import", repo.file(entry), "--commit", "HEAD", *PLACE)
-    next(repo.project.results_dir.rglob("*.adapter")).unlink()
+    next(repo.project.results_dir.glob("*/executions/*")).unlink()
     assert repo.exported() == [entry]
 
 
@@ -285,7 +285,7 @@ def test_imports_join_what_run_measured_and_show_everywhere(project):
     assert dense == Entry("Parse.benchmark_dense", 7, 0, 1e-9, 4, {"mode": "a"}, (Metric("f1", 0.5, 0.25),))
     assert [(e.name, e.wall_time) for e in (first, second)] == [("Parse.same", 1e-9), ("Parse.same #2", 2e-9)]
     assert (broken.name, broken.extras["asv.status"]) == ("Parse.benchmark_broken", "failed")
-    assert "no data" in broken.extras["asv.reason"]
+    assert broken.extras["asv.reason"] == "RuntimeError at perf/parse_benchmark.py:13"
 
     paths = []
     for number, commit in enumerate(commits):
@@ -313,8 +313,7 @@ def test_imports_join_what_run_measured_and_show_everywhere(project):
     assert [len(json.loads(path.read_text())) for path in graphs] == [12]
 
     # asv's own files are enough for the values, with higher-is-better ones the right way up.
-    for sidecar in project.results_dir.rglob("*.adapter"):
-        sidecar.unlink()
+    shutil.rmtree(next(project.results_dir.glob("*/executions")))
     (rebuilt,) = exported("-b", "dense")
     assert (rebuilt.name, rebuilt.throughput, rebuilt.metrics) == (dense.name, 4, (Metric("f1", 0.5),))
     assert rebuilt.wall_time == pytest.approx(1e-9, rel=0.01, abs=0)

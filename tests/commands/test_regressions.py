@@ -81,4 +81,7 @@ def test_the_printed_command_pins_the_step(history):
     command = history.project.adapter("regressions", "-b", "parse", code=1).stdout.splitlines()[-1]
     assert history.commits[4][:10] in history.project.adapter(*shlex.split(command)[1:]).stdout
     [step] = steps(history, "-b", "parse")
+    assert step["commits"] == history.commits[4:6]  # A verdict's samples do not move the history.
+    history.project.adapter("run", history.commits[4], "--samples", "1", "-b", "parse")
+    [step] = steps(history, "-b", "parse")
     assert (step["commits"], step["command"]) == ([history.commits[4]], None)

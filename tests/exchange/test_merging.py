@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from asv_adapter import api
 from tests.projects import Project
 from tests.suites import calls, definitions, start, stored, suite, values
 
@@ -77,30 +78,37 @@ def test_another_run_of_the_same_methods_adds_samples(sharded):
     assert {len(m.samples) for title, m in stored(sharded).items() if "Cases" in title} == {3}
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda data: data["params"].update(cpu="another"), "has cpu"),
-        (
-            lambda data: data["results"]["own.track_own"].__setitem__(2, "other"),
-            "own.track_own was measured under two versions",
-        ),
-        (
-            lambda data: data["results"].update(
-                {"own.track_own": [[9] * 6, *data["results"]["own.track_own"][1:4]]}
-            ),
-            "own.track_own(1) is both",
-        ),
-        (lambda data: data.pop("commit_hash"), "is damaged"),
-    ],
-)
-def test_a_conflict_is_named_and_nothing_is_stored(sharded, tmp_path, damage, message):
-    clear(sharded)
-    sharded.adapter("merge", *sharded.shards)
-    before = contents(sharded)
-    (path,) = shutil.copytree(sharded.results_dir, tmp_path / "other").glob("*/*-*.json")
+def changed_copy(project, folder, change):
+    """A copy of the results in which stock asv, or whoever, has changed asv's file."""
+    clear(project)
+    project.adapter("merge", *project.shards)
+    (path,) = shutil.copytree(project.results_dir, folder / "other").glob("*/*-*.json")
     data = json.loads(path.read_text())
-    damage(data)
+    change(data)
     path.write_text(json.dumps(data))
-    assert message in sharded.adapter("merge", tmp_path / "other", code=2).stderr
+    return folder / "other"
+
+
+def test_other_hardware_and_damage_are_named_and_nothing_is_stored(sharded, tmp_path):
+    other = changed_copy(sharded, tmp_path, lambda data: data["params"].update(cpu="another"))
+    before = contents(sharded)
+    assert "has cpu" in sharded.adapter("merge", other, code=2).stderr
+    with max(other.glob("*/executions/*")).open("a") as log:
+        log.write("[oops]\n")
+    assert "is damaged" in sharded.adapter("merge", other, code=2).stderr
     assert contents(sharded) == before
+
+
+@pytest.mark.parametrize(("version", "samples"), [(None, [9]), ("other", [1])])
+def test_what_stock_asv_wrote_in_another_folder_is_kept_under_its_version(
+    sharded, tmp_path, version, samples
+):
+    def run_again(data):
+        _, params, own, started_at, *_ = data["results"]["own.track_own"]
+        data["results"]["own.track_own"] = [[9] * 6, params, version or own, started_at + 60_000]
+
+    sharded.adapter("merge", changed_copy(sharded, tmp_path, run_again))
+    found = stored(sharded)["own.track_own(1)"]
+    assert list(found.samples or [found.value]) == samples
+    runs = [run for *_, run in api.read_runs(sharded.results_dir) if run.method.id == "own.track_own(1)"]
+    assert sorted(run.executions[0].entries[0].metrics[0].value for run in runs) == [1, 9]

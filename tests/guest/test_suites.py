@@ -54,20 +54,23 @@ def test_each_failure_costs_only_its_own_benchmark(project, isolate):
         m.series.method.rpartition(".")[2].removeprefix("benchmark_"): m for m in stored(project).values()
     }
     expected = {
-        "exception": "ValueError: wrong answer",
-        "exit": "sys.exit(0)",
-        "hard_exit": "exited with code 0",
-        "segfault": "SIGSEGV",
-        "hang": "did not finish in 6 s",
-        "flood": "printed more than 64 MiB",
-        "stray": "left a process running, which would disturb later measurements: sleep 600",
-        "needy": '"constructor"',
-        "load": "No module named 'not_there'",
+        "exception": ("ValueError at a_benchmark.py:14", "ValueError: wrong answer"),
+        "exit": ("It called sys.exit(0).", ""),
+        "hard_exit": ("It exited with code 0.", ""),
+        "segfault": ("It was killed by SIGSEGV.", ""),
+        "hang": ("It did not finish in 6 s.", ""),
+        "flood": ("It printed more than 64 MiB", ""),
+        "stray": ("It left a process running", "sleep 600"),
+        "needy": ("TypeError", '"constructor"'),
+        "load": (
+            "The suite did not load. ModuleNotFoundError at b_benchmark.py:",
+            "No module named 'not_there'",
+        ),
     }
-    for name, reason in expected.items():
+    for name, (reason, message) in expected.items():
         assert by_method[name].status == ("timeout" if name == "hang" else "failed"), name
-        assert reason in by_method[name].reason
-        assert reason in shown
+        assert by_method[name].reason.startswith(reason) and "\n" not in by_method[name].reason
+        assert reason in shown and message in shown
     assert {name: m.samples for name, m in by_method.items() if name not in expected} == {
         "tidy_children": [1e-9] * 2,
         "zz_good": [2e-9] * 2,
@@ -151,10 +154,10 @@ def test_a_module_suite_comes_from_each_commit_under_its_own_version(project):
     absent = project.commit()
     old, new = (project.commit({"demo/bench.py": suite(SIMPLE.format(0, cost))}) for cost in (1e-9, 2e-9))
     project.adapter("init", "demo.bench")
-    project.adapter("run", "HEAD~3..HEAD", code=3)
+    assert "No module named 'demo.bench'" in project.adapter("run", "HEAD~3..HEAD", code=3).stderr
     found = [stored(project, commit)["Same.benchmark_x"] for commit in (absent, old, new)]
     assert [(m.value, m.outdated) for m in found] == [(None, False), (1e-9, True), (2e-9, False)]
-    assert "No module named 'demo.bench'" in found[0].reason
+    assert found[0].reason == "The suite did not load. ModuleNotFoundError"
     assert "3 commits: 3 already stored" in project.adapter("run", "HEAD~3..HEAD", code=3).stderr
 
 

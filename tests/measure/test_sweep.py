@@ -10,7 +10,8 @@ import pytest
 from asv_adapter import api
 from asv_adapter.measure import ranges
 from asv_adapter.project.project import Project as Config
-from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Origin, Status
+from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Origin, Status, Visit
+from asv_adapter.store.log import random_token
 from asv_adapter.store.writing import Store
 from tests.projects import BIN
 from tests.suites import COSTS, calls, eventually, history, processes_in, start, stored, suite, values
@@ -200,10 +201,12 @@ def test_commits_that_share_eight_digits_keep_their_own_values(simple):
     method = Method("m.C.benchmark", Kind.PYTHON, "m.py", "m.C", "benchmark", "1")
     commits = {"abcdef01" + digit * 32: float(digit) for digit in "12"}
     for commit, value in [*commits.items()] * 2:
-        store = Store(Config.load(simple.root / "asv.conf.json"))
-        result = store.open(Origin(commit, 0, "other", "env", params={"machine": "other"}))
-        result.add(MethodRun(method, (Execution(Status.OK, (Entry("C.x", wall_time=value),)),)), append=True)
-        store.save(result)
+        with Store.open(Config.load(simple.root / "asv.conf.json")) as store:
+            journal = store.journal(Origin(commit, 0, "other", "env", params={"machine": "other"}), Visit(0))
+            journal.add(
+                MethodRun(method, (Execution(Status.OK, (Entry("C.x", wall_time=value),)),), random_token())
+            )
+    assert len(list((simple.results_dir / "other").glob("abcdef01*.json"))) == 2
     results = api.read_results(simple.results_dir, commits=list(commits))
     assert {r.origin.commit: r.measurements[0].samples for r in results} == {
         c: [v, v] for c, v in commits.items()

@@ -80,7 +80,7 @@ def test_samples_are_replaced_appended_or_left_as_asv_is_told(project):
         assert [len(m.samples) for m in stored(project).values()] == [expected]
     project.asv("rm", "-y", "benchmark=*other*")
     assert stored(project) == {}
-    assert not [path for path in project.results_dir.glob("*/*.adapter") if "other" in path.read_text()]
+    assert not list(api.read_runs(project.results_dir))
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asv_adapter.records import Entry, Execution, Kind, Method, Status
+from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Status
 from asv_adapter.series import naming
-from asv_adapter.series.catalog import MAX_ABSENT_NAMES, Catalog, Known
+from asv_adapter.series.catalog import MAX_ABSENT_NAMES, Catalog, MethodFacts
+from asv_adapter.series.summaries import summarise
 from tests.suites import definitions, exported, start, stored, suite, values
 
 NAMES = [
@@ -177,14 +178,17 @@ def test_names_that_change_in_every_run_make_one_series(project):
 
 
 def reporting(names):
-    return Execution(Status.OK, tuple(Entry(name, wall_time=1.0) for name in names))
+    execution = Execution(Status.OK, tuple(Entry(name, wall_time=1.0) for name in names))
+    return summarise([MethodRun(METHOD, (execution,))])
 
 
 @given(st.lists(st.lists(st.text(max_size=3), min_size=1, max_size=30), max_size=12))
 def test_the_catalog_stays_bounded_and_survives_saving(tmp_path_factory, runs):
-    catalog = Catalog(tmp_path_factory.mktemp("catalog") / "catalog.json", methods={METHOD.id: Known(METHOD)})
+    catalog = Catalog(
+        tmp_path_factory.mktemp("catalog") / "catalog.json", methods={METHOD.id: MethodFacts(METHOD)}
+    )
     for names in runs:
-        catalog.methods[METHOD.id].learn([reporting(names)])
+        catalog.methods[METHOD.id].learn(reporting(names))
         assert set(names) <= set(catalog.methods[METHOD.id].series)
         assert len(catalog.methods[METHOD.id].series) <= len(names) + MAX_ABSENT_NAMES
     catalog.save()
@@ -193,7 +197,7 @@ def test_the_catalog_stays_bounded_and_survives_saving(tmp_path_factory, runs):
 
 @given(st.lists(st.sampled_from(["a", "a #2", "a #3", "a #2 #2", "b"])))
 def test_every_report_gets_a_name_of_its_own(names):
-    assert len({name for name, _ in Known(METHOD).named_entries(reporting(names))}) == len(names)
+    assert len({report.name for report in reporting(names).reports}) == len(names)
 
 
 PART = st.text("ab_.-/ é", min_size=1, max_size=5)
@@ -225,9 +229,11 @@ def test_results_stay_right_without_the_catalog_that_learned_from_them(project):
     )
     for replace in (lambda: catalog.write_bytes(stale), catalog.unlink):
         replace()
-        (project.results_dir / ".translation").unlink()
         project.asv("publish")
         assert stored(project) == before
     project.commit({"a_benchmark.py": micro(3000).replace('"large", 2', '"large", 5')})
     project.adapter("run")
-    assert "Cases.fixed [large]" in values(project).keys() - values(project, "HEAD~1").keys()
+    assert values(project).keys() & values(project, "HEAD~1").keys() == {
+        "Cases.benchmark_case__small",
+        "Cases.fixed [small]",
+    }

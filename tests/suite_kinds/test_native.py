@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from asv_adapter.builds.build import Build
 from asv_adapter.errors import UserError
+from asv_adapter.messages import in_full
 from asv_adapter.project.settings import Suite
 from asv_adapter.records import Kind, Status
 from asv_adapter.suites.google_benchmark import BATCH
@@ -120,9 +121,9 @@ def test_a_failure_costs_only_its_own_benchmark(folder):
     runs = measure(
         source_in(folder), "rich", "error", "crash", "spoiler", "victim", "quit", "fitted", count=2
     )
-    failed = {name: run[0].reason for name, run in runs.items() if run[0].status is Status.FAILED}
+    failed = {name: in_full(run[0]) for name, run in runs.items() if run[0].status is Status.FAILED}
     assert failed == {
-        "error": "no input",
+        "error": "It reported an error.\nno input",
         "crash": "It was killed by SIGABRT.\nlast words",
         "quit": "It ended without reporting this benchmark.",
     }
@@ -174,7 +175,7 @@ def test_selecting_one_runs_only_that_one_whatever_its_name(folder, name):
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"binary": "{env_dir}/absent"}, "There is no program at"),
+        ({"binary": "{env_dir}/absent"}, "There is no program absent"),
         ({"binary": "{env_dir}/bm.cc", "args": ("--benchmark_filter=.",)}, "Permission denied"),
         ({"args": ("--benchmark_filter=nothing",)}, "It lists no benchmarks"),
         ({"args": ("--unknown",)}, "unrecognized command-line flag: --unknown"),
@@ -183,7 +184,8 @@ def test_selecting_one_runs_only_that_one_whatever_its_name(folder, name):
 def test_a_suite_that_cannot_be_listed(folder, fields, reason):
     failure = source_in(folder, **fields).listing().failure
     assert failure.status is Status.FAILED
-    assert reason in failure.reason
+    assert reason in in_full(failure)
+    assert str(folder) not in failure.reason
 
 
 def test_a_binary_that_no_commit_built_is_refused(folder, tmp_path):
@@ -218,11 +220,12 @@ def test_any_program_can_report_entries(tmp_path):
     [
         ("true", Status.FAILED, "It wrote no entry"),
         (f"{REPORT}; echo oops >&2; exit 2", Status.FAILED, "It exited with code 2.\noops"),
-        ('echo words > "${TEST_REPORT_FILE_PREFIX}x"', Status.FAILED, "Cannot read its report entries_x"),
+        ('echo words > "${TEST_REPORT_FILE_PREFIX}x"', Status.FAILED, "cannot be read.\nentries_x"),
         (f"{REPORT}; sleep 60", Status.TIMEOUT, "did not finish"),
     ],
 )
 def test_a_program_that_fails_gives_no_sample(tmp_path, body, status, reason):
     (execution,) = script_runs(tmp_path, body, timeout_s=1)
     assert (execution.status, execution.entries) == (status, ())
-    assert reason in execution.reason
+    assert reason in in_full(execution)
+    assert "oops" not in execution.reason

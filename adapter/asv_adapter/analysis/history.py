@@ -47,6 +47,8 @@ class HistoryStep(NamedTuple):
     """Worse at the time, but undone since."""
     command: str | None
     """What would pin it to one commit. None when it is pinned."""
+    edited: Sequence[str] = ()
+    """The benchmark's own files that differ across the step. It is then put down to those."""
 
     @property
     def ratio(self) -> float | None:
@@ -54,4 +56,4 @@ class HistoryStep(NamedTuple):
 
     @property
     def is_regression(self) -> bool:
-        return self.verdict is Verdict.WORSE and not self.recovered
+        return self.verdict is Verdict.WORSE and not self.recovered and not self.edited

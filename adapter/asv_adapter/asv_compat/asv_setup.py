@@ -46,7 +46,7 @@ def machine_defaults() -> dict[str, str]:
     return dict(machine.Machine.get_defaults())
 
 
-def machine_record(name: str | None = None) -> dict[str, str]:
+def machine_record(name: str | None = None, save: bool = True) -> dict[str, str]:
     """The machine as ~/.asv-machine.json has it. One that is missing is added, with asv's defaults."""
     wanted = check_machine_name(name or machine.Machine.get_unique_machine_name())
     with speaking_as_us():
@@ -54,7 +54,8 @@ def machine_record(name: str | None = None) -> dict[str, str]:
             return dict(machine.MachineCollection.load(wanted))
         except util.UserError:
             record = {**machine_defaults(), "machine": wanted}
-            machine.MachineCollection.save(wanted, record)
+            if save:
+                machine.MachineCollection.save(wanted, record)
             return record
 
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from asv_adapter.records import Origin
+
 Commands = str | list[str] | None
 """The value of `build_command` or its like in asv.conf.json."""
 
@@ -80,3 +82,18 @@ class CustomCreation:
 def repository_folder(repo: Any) -> Path:
     """The local repository, or asv's mirror of a remote one."""
     return Path(repo._path)
+
+
+def origin_of(results: Any) -> Origin:
+    """Of one of asv's Results objects."""
+    params, python, requirements = results.params, results._python, results._requirements
+    return Origin(
+        results.commit_hash,
+        results.date,
+        params["machine"],
+        results.env_name,
+        python,
+        params,
+        requirements,
+        results.env_vars,
+    )

@@ -9,66 +9,68 @@ from asv_adapter.analysis.bisection import Bisector
 from asv_adapter.analysis.trials import Observation, OutOfBudget
 from asv_adapter.changes import ancestry
 from asv_adapter.changes.comparing import prepare
-from asv_adapter.changes.journal import Journal, Record
+from asv_adapter.changes.edits import Edits
+from asv_adapter.changes.search_log import SearchLog, Trial
 from asv_adapter.errors import BuildError
-from asv_adapter.measure.session import Session
-from asv_adapter.records import Direction, Measurement, Series, Status
+from asv_adapter.measure.sampling import Sampler
+from asv_adapter.records import Direction, Measurement, Series, Status, digest
 from asv_adapter.report import cells
 from asv_adapter.report.bisection import BisectionReport
-from asv_adapter.series import naming, translation
+from asv_adapter.series import translation
 from asv_adapter.series.freshness import state_of
 
 MOST_FAILURES_SHOWN = 5
 
 
-class _Sampler:
-    def __init__(self, session: Session, commits: Sequence[str], seconds: float, executions: int) -> None:
-        self._session, self._ends = session, (commits[0], commits[-1])
+class _Observer:
+    def __init__(self, sampler: Sampler, commits: Sequence[str], seconds: float, executions: int) -> None:
+        self._sampler, self._ends = sampler, (commits[0], commits[-1])
         self._deadline, self._max_executions = time.monotonic() + seconds, executions
-        patterns = [pattern.pattern for pattern in session.selection.patterns]
-        key = naming.digest(self._ends, patterns, session.origin(commits[0]).machine, session.env.name)
-        self.journal = Journal(session.project.env_dir / f"bisect-{key}.json")
+        patterns = [pattern.pattern for pattern in sampler.selection.patterns]
+        key = digest(self._ends, patterns, sampler.bench.machine["machine"], sampler.bench.env.name)
+        self.search_log = SearchLog(sampler.project.env_dir / f"bisect-{key}.json")
 
     def setup(self) -> str:
         """A digest of the settings and of the benchmarks in the working tree."""
-        project, listed = self._session.project, self._session.store.catalog.suites
+        project, listed = self._sampler.project, self._sampler.bench.store.catalog.suites
         states = [
             state_of(project, suite, listed[key].files)
             for key, suite in project.suites.items()
             if key in listed
         ]
-        return naming.digest(repr(project.settings), states)
+        return digest(repr(project.settings), states)
 
     @cached_property
     def _setup_when_measured(self) -> str:
         return self.setup()
 
     def __call__(self, commit: str, method: str | None) -> Observation:
-        if replayed := self.journal.replay(commit, method):
+        if replayed := self.search_log.replay(commit, method):
             return replayed
-        session, started, executed = self._session, time.monotonic(), self._session.executions
+        sampler, started, executed = self._sampler, time.monotonic(), self._sampler.executions
         if started >= self._deadline or executed >= self._max_executions:
             raise OutOfBudget
         try:
             measurements = self._measure(commit, method)
-            digest = session.build(commit).digest
+            build = sampler.bench.runner(commit).build.digest
             failure = next(
                 (found.reason or found.status for found in measurements if found.status.is_failure), ""
             )
         except BuildError as error:
-            measurements, digest, failure = [], None, str(error)
+            sampler.bench.tell_once(f"{cells.short(commit)} does not build: {error}")
+            measurements, build, failure = [], None, sampler.bench.build_failure(error).reason
         values = {found.series: value for found in measurements if (value := _value(found)) is not None}
-        observation = Observation(commit, values, digest, time.time(), time.monotonic() - started)
-        self.journal.add(
-            Record(method, observation, session.executions - executed, failure), self._setup_when_measured
+        observation = Observation(commit, values, build, time.time(), time.monotonic() - started)
+        self.search_log.add(
+            Trial(method, observation, sampler.executions - executed, failure), self._setup_when_measured
         )
         return observation
 
     def _measure(self, commit: str, method: str | None) -> list[Measurement]:
-        session = self._session
-        found = session.sample(commit, None if method is None else [method])
-        if not found and method is None and all(suite.path for suite in session.project.suites.values()):
-            raise session.selection.nothing_selected()
+        sampler = self._sampler
+        found = sampler.sample(commit, None if method is None else [method])
+        if not found and method is None and all(suite.path for suite in sampler.project.suites.values()):
+            raise sampler.selection.nothing_selected()
         if commit == self._ends[0] and any(
             translation.is_placeholder(one.series) for one in found if _value(one)
         ):
@@ -76,7 +78,7 @@ class _Sampler:
             unnamed = {
                 one.series.method for one in found if translation.is_placeholder(one.series) and _value(one)
             }
-            named = session.sample(self._ends[1], unnamed)
+            named = sampler.sample(self._ends[1], unnamed)
             found += [Measurement(one.series, Status.TIMEOUT) for one in named]
         return [
             one
@@ -92,36 +94,48 @@ def _value(measurement: Measurement) -> float | None:
 
 
 def bisect(
-    session: Session, commits: Sequence[str], seconds: float, executions: int, restart: bool
+    sampler: Sampler, commits: Sequence[str], seconds: float, executions: int, restart: bool
 ) -> BisectionReport:
-    prepare(session)
-    git = session.project.git
-    sampler = _Sampler(session, commits, seconds, executions)
-    if not restart and (count := sampler.journal.load(sampler.setup())):
-        session.tell(f"Resuming after {cells.counted(count, 'sample')}. --restart starts afresh.")
-    session.tell(f"Checking that the ends of {cells.counted(len(commits) - 1, 'commit')} differ.")
+    prepare(sampler)
+    git = sampler.project.git
+    observer = _Observer(sampler, commits, seconds, executions)
+    if not restart and (count := observer.search_log.load(observer.setup())):
+        sampler.bench.tell(f"Resuming after {cells.counted(count, 'sample')}. --restart starts afresh.")
+    sampler.bench.tell(f"Checking that the ends of {cells.counted(len(commits) - 1, 'commit')} differ.")
     shown: dict[Series, int] = {}
 
     def narrowed(series: Series, suspects: Sequence[str]) -> None:
         if not 0.8 < len(suspects) / shown.get(series, math.inf) < 2:
             shown[series] = len(suspects)
             span = " to ".join(dict.fromkeys(map(cells.short, (suspects[0], suspects[-1]))))
-            session.tell(f"{cells.one_line(series.title)}: {cells.counted(len(suspects), 'suspect')}, {span}")
+            sampler.bench.tell(
+                f"{cells.one_line(series.title)}: {cells.counted(len(suspects), 'suspect')}, {span}"
+            )
 
     bisector = Bisector(
-        sampler, session.project.settings.threshold, partial(ancestry.merged_lines, git), narrowed
+        observer, sampler.project.settings.threshold, partial(ancestry.merged_lines, git), narrowed
     )
     try:
         found = bisector.run(commits)
     finally:
-        sampler.journal.save()
-    records = sampler.journal.records
+        observer.search_log.save()
+    records = observer.search_log.records
     if not found.out_of_budget:
-        sampler.journal.path.unlink(missing_ok=True)
+        observer.search_log.path.unlink(missing_ok=True)
     failures = {record.observation.commit: record.failure for record in records if record.failure}
     notes = [f"{cells.short(commit)} failed: {cells.gist(reason)}" for commit, reason in failures.items()]
     if len(notes) > MOST_FAILURES_SHOWN:
         notes[MOST_FAILURES_SHOWN:] = [f"{len(notes) - MOST_FAILURES_SHOWN} more commits failed."]
+    edits = Edits(sampler.project, sampler.bench.store.present)
+    for culprit in found.culprits:
+        methods = {change.series.method for change in culprit.changes}
+        if files := {
+            file
+            for method in methods
+            for file in edits.to_source(method, culprit.parent, culprit.commits[-1])
+        }:
+            where = ", ".join(sorted(files))
+            notes.append(f"{cells.short(culprit.commits[-1])} edits the benchmark itself, in {where}.")
     builds = len({record.observation.commit for record in records})
     return BisectionReport(
         found, git.subject, {}, notes, sum(record.executions for record in records), builds

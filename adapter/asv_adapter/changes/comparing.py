@@ -1,52 +1,58 @@
 """Compares two commits, by measuring them or from the store."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
 
 from tqdm import tqdm
 
 from asv_adapter.analysis import comparison
 from asv_adapter.analysis.comparison import Comparison, Row, Thresholds, Verdict
+from asv_adapter.changes.edits import Edits
 from asv_adapter.changes.history import StoredHistory
 from asv_adapter.errors import BuildError, UserError
-from asv_adapter.measure.session import Session
-from asv_adapter.records import Measurement, MethodRun, Result, Status
+from asv_adapter.measure.sampling import Sampler
+from asv_adapter.records import Measurement, Metric, Series
 from asv_adapter.report import cells
 from asv_adapter.series import translation
+from asv_adapter.store.result import StoredResult
 
 SAME_BUILD = "Both commits install the same files, so they are one build and cannot differ."
 
 
-def prepare(session: Session) -> None:
+def prepare(sampler: Sampler) -> None:
     """Refuse an environment that cannot hold two commits, and say which of several is used."""
-    if not session.builds_commits:
+    if not sampler.bench.builds_commits:
         raise UserError(
             "With `--python same` nothing is built, so two commits cannot be measured. "
             "Choose a version, such as `--python 3.12`."
         )
-    if len(session.environments) > 1:
-        session.tell(f"Measuring in {session.env.name}. Choose another environment with -E.")
+    if sampler.environments > 1:
+        sampler.bench.tell(f"Measuring in {sampler.bench.env.name}. Choose another environment with -E.")
 
 
 def measure(
-    session: Session, old: str, new: str, threshold: Thresholds, seconds: float, samples: int
+    sampler: Sampler, old: str, new: str, threshold: Thresholds, seconds: float, samples: int
 ) -> Comparison:
-    prepare(session)
+    prepare(sampler)
     deadline = time.monotonic() + seconds
-    session.tell(f"Comparing {cells.short(old)} with {cells.short(new)}.")
+    sampler.bench.tell(f"Comparing {cells.short(old)} with {cells.short(new)}.")
     digests, failures = {}, {}
     for commit in (new, old):
         try:
-            digests[commit] = session.build(commit).digest
+            digests[commit] = sampler.bench.runner(commit).build.digest
         except BuildError as error:
-            failures[commit] = f"{cells.short(commit)} does not build: {error}"
+            sampler.bench.tell(f"{cells.short(commit)} does not build: {error}")
+            failures[commit] = (
+                f"{cells.short(commit)} does not build: {sampler.bench.build_failure(error).reason}"
+            )
     if not digests:
-        raise BuildError(failures[new])
+        raise BuildError("Neither commit builds.")
     same_build = not failures and (old == new or digests[old] == digests[new] is not None)
 
     def sample(side: int, methods: Collection[str] | None) -> list[Measurement]:
         commit = (old, new)[side]
-        return [] if commit in failures else session.sample(commit, methods)
+        return [] if commit in failures else sampler.sample(commit, methods)
 
     with tqdm(desc="Sampling", unit=" rounds", disable=None, leave=False) as progress:
 
@@ -60,25 +66,30 @@ def measure(
         else:
             rows = comparison.compare_interleaved(sample, threshold, go_on, samples)
     if not rows:
-        raise session.selection.nothing_selected()
+        raise sampler.selection.nothing_selected()
     notes = [SAME_BUILD] * same_build + list(failures.values())
     if failures:
         rows = [row._replace(verdict=Verdict.FAILED, reason=row.reason or "no build") for row in rows]
     if any(row.verdict is Verdict.UNDECIDED for row in rows):
         notes.append("To decide the rest, raise --time-budget, --max-samples or --threshold.")
-    return _finished(
-        Comparison(old, new, rows, notes, session.executions, same_build), session.result(new).runs
-    )
+    outside = {series: metric for (commit, series), metric in sampler.out_of_bounds.items() if commit == new}
+    edits = Edits(sampler.project, sampler.bench.store.present)
+    compared = Comparison(old, new, rows, notes, sampler.executions, same_build)
+    return _finished(compared, outside, lambda method: edits.to_source(method, old, new))
 
 
 def from_store(
     history: StoredHistory, old: str, new: str, threshold: Thresholds, across_machines: bool
 ) -> Comparison:
-    before, after = _stored_pair(history, old, new, across_machines)
-    notes = [f"Stored results of {' and of '.join(dict.fromkeys(map(_host, (before, after))))}."]
+    results, source = list(history.results({old, new})), "Stored results"
+    if not {old, new} <= {result.origin.commit for result in results}:
+        evidence = list(history.results({old, new}, evidence=True))
+        if {old, new} <= {result.origin.commit for result in evidence}:
+            results, source = evidence, "The samples of earlier comparisons,"
+    before, after = _stored_pair(results, old, new, across_machines)
+    notes = [f"{source} of {' and of '.join(dict.fromkeys(map(_host, (before, after))))}."]
     builds = [
-        {result.origin.commit, result.same_build_as, history.build_of(result)} - {None}
-        for result in (before, after)
+        {result.origin.commit, result.same_build_as, result.build} - {None} for result in (before, after)
     ]
     same_build = bool(builds[0] & builds[1]) and _host(before) == _host(after)
     sides = [{found.series: found for found in history.selected(result)} for result in (before, after)]
@@ -92,15 +103,23 @@ def from_store(
             raise BuildError(f"{cells.short(result.origin.commit)} did not build: {result.build_failure}")
     if not rows:
         raise UserError("No stored series is selected at these commits. Check -b, or leave out --stored.")
-    return _finished(Comparison(old, new, rows, notes, same_build=same_build), after.runs)
+    translator = history.reader.present.translator
+    outside = {
+        series: metric
+        for summary in after.translated
+        for series, metric in translator.out_of_bounds(summary).items()
+    }
+    compared = Comparison(old, new, rows, notes, same_build=same_build)
+    return _finished(compared, outside, lambda method: history.edited_files(method, before, after))
 
 
-def _host(result: Result) -> str:
+def _host(result: StoredResult) -> str:
     return f"{result.origin.machine} in {result.origin.environment}"
 
 
-def _stored_pair(history: StoredHistory, old: str, new: str, across_machines: bool) -> tuple[Result, Result]:
-    results = list(history.results({old, new}))
+def _stored_pair(
+    results: list[StoredResult], old: str, new: str, across_machines: bool
+) -> tuple[StoredResult, StoredResult]:
     sides = [[result for result in results if result.origin.commit == commit] for commit in (old, new)]
     for commit, side in zip((old, new), sides, strict=True):
         if not side:
@@ -120,11 +139,13 @@ def _stored_pair(history: StoredHistory, old: str, new: str, across_machines: bo
     raise UserError(f"The old commit has results of {old_hosts}, and the new one of {new_hosts}. {remedy}")
 
 
-def _finished(compared: Comparison, new_runs: Sequence[MethodRun]) -> Comparison:
-    runs = {run.method.id: run for run in new_runs}
+def _finished(
+    compared: Comparison, outside: Mapping[Series, Metric], edited_files: Callable[[str], list[str]]
+) -> Comparison:
+    edited_files = cache(edited_files)
     reporting = {row.series.method for row in compared.rows if not translation.is_placeholder(row.series)}
     rows = [
-        _held_to_bounds(row, runs.get(row.series.method))
+        _held_to_bounds(_with_edits(row, edited_files), outside.get(row.series))
         for row in compared.rows
         if not (
             row.verdict is Verdict.SKIPPED
@@ -138,19 +159,17 @@ def _finished(compared: Comparison, new_runs: Sequence[MethodRun]) -> Comparison
     return compared
 
 
-def _held_to_bounds(row: Row, run: MethodRun | None) -> Row:
-    """Looks at the latest executions, which are those behind the row."""
-    executions = [execution for execution in run.executions if execution.status is Status.OK] if run else []
-    for execution in executions[-max(row.samples, 1) :] if row.new is not None else ():
-        for entry in execution.entries:
-            is_its_entry = row.series.name == entry.name or row.series.name.startswith(f"{entry.name} ")
-            for metric in entry.metrics if is_its_entry else ():
-                if row.series.quantity == f"metric:{metric.name}" and not metric.within_bounds:
-                    too_low = metric.min_value is not None and metric.value < metric.min_value
-                    bound = (
-                        f"below its minimum, {metric.min_value}"
-                        if too_low
-                        else f"above its maximum, {metric.max_value}"
-                    )
-                    return row._replace(verdict=Verdict.WORSE, reason=f"{metric.value:g} is {bound}")
+def _with_edits(row: Row, edited_files: Callable[[str], list[str]]) -> Row:
+    """An edit to the benchmark says nothing against the commit, and nothing for it."""
+    moved = row.verdict in (Verdict.WORSE, Verdict.BETTER, Verdict.CHANGED)
+    if moved and (row.reason == comparison.EDITED or edited_files(row.series.method)):
+        return row._replace(verdict=Verdict.UNDECIDED, reason=comparison.EDITED)
     return row
+
+
+def _held_to_bounds(row: Row, metric: Metric | None) -> Row:
+    if metric is None or row.new is None:
+        return row
+    too_low = metric.min_value is not None and metric.value < metric.min_value
+    bound = f"below its minimum, {metric.min_value}" if too_low else f"above its maximum, {metric.max_value}"
+    return row._replace(verdict=Verdict.WORSE, reason=f"{metric.value:g} is {bound}")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from asv_adapter.changes.profiling import NoProfile, record
 from asv_adapter.errors import BuildError
-from asv_adapter.measure.session import Session
+from asv_adapter.measure.sampling import Sampler
 from asv_adapter.profile.ranking import Explanation
 from asv_adapter.profile.recording import Recording, rank
 from asv_adapter.records import Series
@@ -13,17 +13,18 @@ SAMPLES = 3
 """The fewest executions whose median survives one that was disturbed."""
 
 
-def explain(session: Session, parent: str, culprit: str, series: Series) -> Explanation:
+def explain(sampler: Sampler, parent: str, culprit: str, series: Series) -> Explanation:
     """The bisection stands without a profile, so a failure here becomes the explanation's reason."""
     try:
-        return difference(session, parent, culprit, series.method, lambda run: run.behind(series.name))
+        return difference(sampler, parent, culprit, series.method, lambda run: run.behind(series.name))
     except (NoProfile, BuildError) as error:
-        files = _changed_files(session, parent, culprit)
-        return Explanation(series.method, parent, culprit, files, reason=str(error))
+        files = sampler.project.git.changed_files(parent, culprit)
+        reason = error.reason if isinstance(error, BuildError) else str(error)
+        return Explanation(series.method, parent, culprit, files, reason=reason)
 
 
 def difference(
-    session: Session,
+    sampler: Sampler,
     old: str,
     new: str,
     method_id: str,
@@ -32,12 +33,7 @@ def difference(
     by_op: bool = False,
 ) -> Explanation:
     before, after = (
-        [narrow(record(session, commit, method_id)) for _ in range(samples)] for commit in (old, new)
+        [narrow(record(sampler, commit, method_id)) for _ in range(samples)] for commit in (old, new)
     )
-    files = _changed_files(session, old, new)
+    files = sampler.project.git.changed_files(old, new)
     return Explanation(method_id, old, new, files, rank(before, after, files, by_op))
-
-
-def _changed_files(session: Session, old: str, new: str) -> list[str]:
-    names = session.project.git.output("diff-tree", "-r", "-z", "--name-only", old, new, "--")
-    return list(filter(None, names.split("\0")))

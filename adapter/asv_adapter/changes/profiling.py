@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from asv_adapter.errors import UserError
-from asv_adapter.measure.session import Session
+from asv_adapter.measure.sampling import Sampler
 from asv_adapter.profile.recording import Recording, read_recording
 from asv_adapter.records import Method, Status
 
@@ -19,8 +19,10 @@ class NoProfile(Exception):
         self.failed = failed
 
 
-def only_method(session: Session, commit: str) -> Method:
-    methods = session.methods(commit)
+def only_method(sampler: Sampler, commit: str) -> Method:
+    methods = list(sampler.methods(commit))
+    if not methods:
+        raise sampler.selection.nothing_selected()
     if len(methods) == 1:
         return methods[0]
     names = [method.id for method in methods[:MOST_NAMED]] + ["..."] * (len(methods) > MOST_NAMED)
@@ -30,16 +32,16 @@ def only_method(session: Session, commit: str) -> Method:
     )
 
 
-def record(session: Session, commit: str, method_id: str) -> Recording:
-    methods = (method for suite in session.methods_by_suite(commit) for method in suite)
-    method = next((method for method in methods if method.id == method_id), None)
+def record(sampler: Sampler, commit: str, method_id: str) -> Recording:
+    method = next((method for method in sampler.methods(commit) if method.id == method_id), None)
     if method is None:
         raise NoProfile(f"it does not exist at {commit[:8]}, or its suite does not load there.")
-    if session.project.suites[method.suite].binary:
+    if sampler.project.suites[method.suite].binary:
         raise NoProfile("only Python benchmarks can be profiled. For a binary, use a tool such as perf.")
     with tempfile.TemporaryDirectory(prefix="asv-adapter-profile-") as folder:
-        execution = session.profile(commit, method, Path(folder))
+        execution = sampler.bench.runner(commit).profile(method, Path(folder))
         if execution.status is not Status.OK:
+            sampler.tell_message(method, execution)
             ending = {Status.SKIPPED: "was skipped", Status.TIMEOUT: "timed out"}.get(
                 execution.status, "failed"
             )

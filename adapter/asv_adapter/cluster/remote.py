@@ -1,6 +1,6 @@
 """What runs on a Dask worker: each job in a process of its own, and one job per host at a time."""
 
-import contextlib
+import copyreg
 import importlib.metadata
 import os
 import pickle
@@ -11,22 +11,25 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import filelock
 
 from asv_adapter.cluster import shipping
 from asv_adapter.errors import BuildError, UserError
-from asv_adapter.measure.sweep import Sweep, Visited
+from asv_adapter.measure.sweep import Outcome, Sweep
 from asv_adapter.process import guarded
 from asv_adapter.project.project import Project
-from asv_adapter.records import Origin
-from asv_adapter.series import naming
-from asv_adapter.series.catalog import Known, Listed
-from asv_adapter.series.translation import Definition
-from asv_adapter.store.sidecar import Header
+from asv_adapter.records import Definition, Origin, digest
+from asv_adapter.series.catalog import MethodFacts, SuiteState
+from asv_adapter.series.selection import Selection
+from asv_adapter.store.writing import Store
 
 ABANDONED_AFTER_S = 7 * 24 * 3600
+
+# Records have these as defaults.
+copyreg.pickle(MappingProxyType, lambda mapping: (dict, (dict(mapping),)))  # type: ignore[arg-type, return-value]
 
 
 class Host(NamedTuple):
@@ -54,11 +57,10 @@ class Job(NamedTuple):
 class Answer(NamedTuple):
     origins: list[Origin]
     """One per environment. The commit and the machine are for the caller to fill in."""
-    suites: dict[str, Listed]
-    known: dict[str, Known]
+    suites: dict[str, SuiteState]
+    methods: dict[str, MethodFacts]
     handwritten: dict[str, Definition]
-    header: Header
-    visited: Visited | None
+    outcome: Outcome | None
 
 
 def _host_name() -> str:
@@ -76,7 +78,7 @@ def describe_host() -> Host:
 
 def _home() -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "asv-adapter" / f"host-{naming.digest(_host_name())}"
+    return cache / "asv-adapter" / f"host-{digest(_host_name())}"
 
 
 def _workspace(job: Job) -> Path:
@@ -123,33 +125,38 @@ def main() -> None:
 
 
 def _answer(job: Job) -> Answer:
-    from asv_adapter.measure.session import Session, origin_in
+    from asv_adapter.measure.workbench import Workbench, origin_in
 
     workspace = _workspace(job)
     if job.parcel:
-        config = shipping.unpack(job.parcel, _home() / f"project-{naming.digest(job.project)}", workspace)
+        config = shipping.unpack(job.parcel, _home() / f"project-{digest(job.project)}", workspace)
         (workspace / "config").write_text(str(config))
     project = Project.load(Path((workspace / "config").read_text()))
-    with Session.open(project, environment=job.environment, python=job.python) as session:
-        session.use(session.environments[job.environment_index])
-        if not session.builds_commits:
-            session.vouch_for_working_tree(workspace / "tree")
-        visited = None
+    with Store.open(project, builds=True) as store:
+        benches = Workbench.all_of(store, None, job.environment, job.python)
+        bench, selection = benches[job.environment_index], Selection(())
+        if not bench.builds_commits:
+            # The tree is a copy of HEAD, and is measured in place of any version that is installed here.
+            bench.may_store = True
+            os.environ["PYTHONPATH"] = os.pathsep.join(str(workspace / "tree" / part) for part in ("src", ""))
+        outcome = None
         if job.commit and job.methods is not None:
-            session.selection.share = job.methods.__contains__
-            visited = Sweep(session, job.samples, force=False).visit(job.commit)
-        elif job.commit:
-            with contextlib.suppress(BuildError):  # The header tells.
-                unloaded = [
-                    m for group in session.methods_by_suite(job.commit) for m in group if not m.version
-                ]
-                session.store.catalog.methods.update((method.id, Known(method)) for method in unloaded)
-        catalog = session.store.catalog
+            selection.share = job.methods.__contains__
+            outcome = Sweep(bench, selection, job.samples, force=False).visit(job.commit)
+        stand_ins = {}
+        if job.commit and job.methods is None:
+            try:
+                listed = (
+                    method for group in bench.methods_by_suite(selection, job.commit) for method in group
+                )
+                stand_ins = {method.id: MethodFacts(method) for method in listed if not method.version}
+            except BuildError as error:
+                outcome = Outcome(job.commit, build_failure=str(error))
+            bench.end_workers()
         return Answer(
-            [origin_in(env, {"machine": ""}, "", 0) for env in session.environments],
-            catalog.suites,
-            catalog.methods if job.methods is None else {},
-            session.store.translator.handwritten,
-            session.result(job.commit).header if job.commit else Header(),
-            visited,
+            [origin_in(other.env, {"machine": ""}, "", 0) for other in benches],
+            store.catalog.suites,
+            store.catalog.methods | stand_ins if job.methods is None else {},
+            store.translator.handwritten,
+            outcome,
         )

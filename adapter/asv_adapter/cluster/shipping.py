@@ -99,6 +99,7 @@ def unpack(parcel: Parcel, cache: Path, workspace: Path) -> Path:
         for member in zipped.infolist():
             Path(zipped.extract(member, tree)).chmod(member.external_attr >> 16 & 0o755)
     Git(tree).output("init", "-q")  # As in the user's checkout, this marks the top of the project.
+    Git(tree).output("add", "--all", "--force", "--intent-to-add")  # Data files are looked for among git's.
     for name in CONFIG_NAMES:
         (tree / parcel.config_folder / name).unlink(missing_ok=True)
     config = tree / parcel.config_folder / CONFIG_NAMES[0]

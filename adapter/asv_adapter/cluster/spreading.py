@@ -16,17 +16,17 @@ from asv_adapter.cluster import shipping
 from asv_adapter.cluster.hosts import Hosts
 from asv_adapter.cluster.remote import Answer, Job
 from asv_adapter.errors import BuildError, Exit, UserError
-from asv_adapter.files import write_atomically
-from asv_adapter.measure.needs import Needs
+from asv_adapter.files import conflict_sides, write_atomically
 from asv_adapter.measure.progress import Progress
-from asv_adapter.measure.run import Plan
-from asv_adapter.measure.sweep import Visited
+from asv_adapter.measure.run import Plan, past_costs
+from asv_adapter.measure.sweep import Outcome, Quota
 from asv_adapter.project.project import Project
-from asv_adapter.records import Method, Origin
+from asv_adapter.records import Method, Origin, Visit, now_ms
 from asv_adapter.report import run as report
 from asv_adapter.report.cells import counted
 from asv_adapter.series.freshness import is_catalogued
 from asv_adapter.series.selection import Selection
+from asv_adapter.series.summaries import summarise
 from asv_adapter.store import layout
 from asv_adapter.store.result import StoredResult
 from asv_adapter.store.writing import Store
@@ -47,12 +47,11 @@ def spread(
     job = Job(uuid.uuid4().hex, str(project.conf.get("project")), environment, python)
     project.check_suites()
     with (
-        layout.turn(project.results_dir),
-        Progress(0) as progress,
+        Store.open(project) as store,
+        Progress(0, project) as progress,
         Hosts.connect(address, progress.tell) as hosts,
     ):
-        layout.set_aside_truncated(project.results_dir)
-        Spreading(project, selection, plan, hosts, progress, job).run()
+        Spreading(store, selection, plan, hosts, progress, job).run()
         hosts.clean_up(job)
     progress.tell(report.summary(progress.tally, progress.tally["visited"] + progress.tally["late"], "share"))
     return progress.exit_code
@@ -60,12 +59,12 @@ def spread(
 
 class Spreading:
     def __init__(
-        self, project: Project, selection: Selection, plan: Plan, hosts: Hosts, progress: Progress, job: Job
+        self, store: Store, selection: Selection, plan: Plan, hosts: Hosts, progress: Progress, job: Job
     ) -> None:
+        project = store.project
         self._project, self._selection, self._plan, self._hosts = project, selection, plan, hosts
         self._progress, self._job, self._deadline = progress, job, plan.deadline()
-        self._store = Store(project)
-        self._needs = Needs(project, self._store.catalog, plan.samples)
+        self._store, self._quota = store, Quota(store, plan.samples)
         self._commits = plan.in_order(plan.commits(project, None, built=True))
         self._origins: dict[str, list[Origin]] = {}
         self._methods: dict[str, Method] = {}
@@ -77,9 +76,11 @@ class Spreading:
 
     def _read_placement(self) -> dict[str, str]:
         try:
-            stored = json.loads(self._placement_path.read_bytes())
-            if stored["version"] == PLACEMENT_VERSION:
-                return dict(stored["hosts"])
+            sides = list(map(json.loads, conflict_sides(self._placement_path.read_bytes())))
+            if all(stored["version"] == PLACEMENT_VERSION for stored in sides):
+                return {
+                    method: host for stored in sides[::-1] for method, host in dict(stored["hosts"]).items()
+                }
         except (ValueError, KeyError, TypeError):
             pass
         raise UserError(
@@ -99,7 +100,6 @@ class Spreading:
             else:
                 self._store_answer(host, job, answer)
             self._feed()
-        self._store.refresh()
 
     def _set_up(self) -> None:
         parcel = shipping.pack(self._project, self._commits)
@@ -121,11 +121,13 @@ class Spreading:
             suite.path and is_catalogued(project, catalog, suite) for suite in project.suites.values()
         ):
             answer = self._first_listing()
-            catalog.suites, catalog.methods = answer.suites, answer.known
+            catalog.suites, catalog.methods = answer.suites, answer.methods
+            self._store.translator.handwritten.update(answer.handwritten)
         known = (k.method for k in catalog.methods.values() if k.method.suite in project.suites)
         selected = (method for method in known if self._selection.has_method(method, self._store.translator))
         self._methods = {method.id: method for method in sorted(selected, key=lambda m: (m.suite, m.id))}
         catalog.methods = {key: known for key, known in catalog.methods.items() if known.method.version}
+        self._store.present.refresh()
         if not self._methods:
             raise self._selection.nothing_selected()
 
@@ -134,7 +136,7 @@ class Spreading:
         for commit in self._commits[:COMMITS_TO_TRY_LISTING]:
             self._hosts.submit(self._any_live_host(), self._job._replace(commit=commit))
             for _, _, answer in self._hosts.answers():
-                if answer and not (reason := answer.header.build_failure):
+                if answer and not (reason := answer.outcome and answer.outcome.build_failure):
                     return answer
         raise BuildError(
             f"No commit that was tried could be built, so the methods are not known. {reason or ''}"
@@ -173,12 +175,12 @@ class Spreading:
 
     def _costs(self) -> dict[str, float]:
         """What each method last took, on any machine. One that has never run counts as typical."""
-        folders = (path.parent for path in self._project.results_dir.glob(f"*/{layout.MACHINE}"))
-        newest = [
-            max(paths, key=lambda p: p.stat().st_mtime) for f in folders if (paths := layout.result_paths(f))
-        ]
-        runs = (run for result in filter(None, map(self._store.open_path, newest)) for run in result.runs)
-        took = {run.method.id: s for run in runs if (s := sum(e.elapsed_s or 0 for e in run.executions))}
+        took = {
+            method: seconds
+            for folder in layout.machine_folders(self._store.folder)
+            for method, seconds in past_costs(self._store, folder.name, None, None)[1].items()
+            if seconds
+        }
         typical = statistics.mean(took.values()) if took else 1.0
         return {method: took.get(method, typical) for method in self._methods}
 
@@ -195,44 +197,46 @@ class Spreading:
     def _due(self, host: str) -> Iterator[Job]:
         while self._queues[host]:
             job = self._queues[host].pop(0)
-            visited, missing = self._stored(job, self._result(host, job))
+            outcome, missing = self._stored(job, self._store.result(self._origin(host, job)))
             if missing and time.monotonic() < self._deadline:
                 yield job._replace(methods=missing)
-            visited.complete = not missing
-            self._progress.done(visited, visited.measurements(self._store.translator), host)
+            outcome.complete = not missing
+            self._progress.done(outcome, self._store.translator, host)
 
-    def _stored(self, job: Job, result: StoredResult) -> tuple[Visited, frozenset[str]]:
-        runs = {
-            key: None if self._plan.force else self._needs.stored(result, self._methods[key])
+    def _stored(self, job: Job, result: StoredResult) -> tuple[Outcome, frozenset[str]]:
+        stored = {
+            key: None if self._plan.force else self._quota.stored(result, self._methods[key])
             for key in job.methods or ()
         }
-        visited = Visited(result.origin.commit, {key: run for key, run in runs.items() if run})
-        visited.same_build_as, visited.build_failure = (
-            result.header.same_build_as,
-            result.header.build_failure,
-        )
-        return visited, frozenset(key for key, run in runs.items() if self._needs.missing_samples(run))
+        outcome = Outcome.of(result)
+        outcome.summaries = {key: summary for key, summary in stored.items() if summary}
+        return outcome, frozenset(key for key, summary in stored.items() if self._quota.missing(summary))
 
-    def _result(self, host: str, job: Job) -> StoredResult:
+    def _origin(self, host: str, job: Job) -> Origin:
         assert job.commit
         template, machine = self._origins[host][job.environment_index], self._hosts.machines[host]
-        origin = template._replace(
+        return template._replace(
             commit=job.commit,
             date_ms=self._project.git.date_ms(job.commit),
             machine=machine["machine"],
             params={**template.params, **machine},
         )
-        return self._store.open(origin)
 
     def _store_answer(self, host: str, job: Job, answer: Answer) -> None:
-        assert answer.visited
-        result, translator = self._result(host, job), self._store.translator
-        translator.handwritten.update(answer.handwritten)
-        result.header = answer.header
-        for run in answer.visited.runs.values():
-            for message in translator.learn(run):
-                self._progress.tell(message)
-            append = not self._plan.force or bool(answer.header.build_failure)
-            result.add(run, append, self._needs.setup(run.method))
-        self._store.save(result)
-        self._progress.done(answer.visited, answer.visited.measurements(translator), host)
+        outcome, store, origin = answer.outcome, self._store, self._origin(host, job)
+        assert outcome
+        store.translator.handwritten.update(answer.handwritten)
+        # A job that is repeated finds its runs in the host's own store, and builds nothing.
+        runs = [run for summary in outcome.summaries.values() for run in summary.runs]
+        for message in (message for run in runs for message in store.translator.learn(summarise([run]))):
+            self._progress.tell(message)
+        earlier, journal = store.result(origin), store.journal(origin, outcome.visit or Visit(now_ms()))
+        replaces = earlier.superseded_by if self._plan.force else lambda run: ()
+        journal.add(
+            *(
+                run._replace(setup=store.present.setup_of(run.method.suite), replaces=replaces(run))
+                for run in runs
+            )
+        )
+        journal.update_view()
+        self._progress.done(outcome, store.translator, host)

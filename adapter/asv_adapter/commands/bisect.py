@@ -49,17 +49,17 @@ def command(
     if not choices["patterns"]:
         raise UserError("Name the series to follow with -b. `asv-adapter list` shows them.")
     from asv_adapter.changes import ancestry, bisecting, explaining
-    from asv_adapter.measure.session import Session
+    from asv_adapter.measure.sampling import Sampler
     from asv_adapter.project.project import Project
     from asv_adapter.report.bisection import FORMATS
 
     project = Project.load(config)
     commits = ancestry.line_between(project.git, *ancestry.two_commits(project.git, revisions))
-    with Session.open(project, **choices) as session:
+    with Sampler.open(project, **choices) as sampler:
         seconds = math.inf if time_budget is None else time_budget
-        report = bisecting.bisect(session, commits, seconds, max_executions, restart)
+        report = bisecting.bisect(sampler, commits, seconds, max_executions, restart)
         for culprit in report.bisection.culprits if explain else ():
             commit, series = culprit.commits[-1], culprit.changes[0].series
-            report.explanations[commit] = explaining.explain(session, culprit.parent, commit, series)
+            report.explanations[commit] = explaining.explain(sampler, culprit.parent, commit, series)
     click.echo(FORMATS[form](report).encode(errors="replace"))
     return report.bisection.exit_code

@@ -63,7 +63,7 @@ def command(
     from asv_adapter.analysis.comparison import MAX_ROUNDS
     from asv_adapter.changes import ancestry, comparing
     from asv_adapter.changes.history import StoredHistory
-    from asv_adapter.measure.session import Session
+    from asv_adapter.measure.sampling import Sampler
     from asv_adapter.project.project import Project
     from asv_adapter.report.comparison import FORMATS
     from asv_adapter.series.selection import Selection
@@ -76,7 +76,7 @@ def command(
         compared = comparing.from_store(history, old, new, thresholds, across_machines)
     else:
         seconds = math.inf if time_budget is None else time_budget
-        with Session.open(project, **choices) as session:
-            compared = comparing.measure(session, old, new, thresholds, seconds, max_samples or MAX_ROUNDS)
+        with Sampler.open(project, **choices) as sampler:
+            compared = comparing.measure(sampler, old, new, thresholds, seconds, max_samples or MAX_ROUNDS)
     click.echo(FORMATS[form](compared).encode(errors="replace"))
     return compared.exit_code

@@ -51,9 +51,11 @@ def command(
     from asv_adapter.exchange import exporting
     from asv_adapter.project.git import Git
     from asv_adapter.project.project import Project
+    from asv_adapter.store.reading import Reader
 
     gc.set_threshold(50_000)  # Parsed results hold no cycles, and looking for some is costly.
     project = Project.load(config) if config or not results_dir else None
+    owner = Project.that_owns(results_dir) if results_dir else project
     results_dir = results_dir or (project.results_dir if project else Path())
     path = Path(output).absolute() if output and output != "-" else None
     suffix = path.suffix[1:].lower() if path else ""
@@ -71,7 +73,9 @@ def command(
 
     results_dir = results_dir.absolute()
     commits = exporting.commits_in(spec, lambda: project.git if project else Git(Path.cwd()), results_dir)
-    export = exporting.Export(results_dir, on_damage, commits, patterns, machine, environment, samples)
+    export = exporting.Export(
+        Reader(results_dir, owner, on_damage), commits, patterns, machine, environment, samples
+    )
     export.write(format_name, path or sys.stdout.buffer, as_folder=(output or "").endswith(("/", os.sep)))
     sys.stdout.flush()
     click.echo(

@@ -8,7 +8,7 @@ import click
 
 from asv_adapter.errors import BuildError, Exit, UserError
 
-COMMANDS = "init list run compare bisect regressions profile publish export import merge"
+COMMANDS = "init list run compare bisect regressions profile publish export import merge prune"
 
 
 class LazyGroup(click.Group):

@@ -123,7 +123,7 @@ def _check(given: Mapping[str, Any], asked: Mapping[str, Any], form: str) -> Non
 def _benchmark(given: Mapping[str, Any], asked: Mapping[str, Any], view: str, form: str) -> str:
     from asv_adapter.changes.explaining import SAMPLES, difference
     from asv_adapter.changes.profiling import only_method, record
-    from asv_adapter.measure.session import Session
+    from asv_adapter.measure.sampling import Sampler
     from asv_adapter.profile.recording import Recording
     from asv_adapter.project.project import Project
 
@@ -133,11 +133,11 @@ def _benchmark(given: Mapping[str, Any], asked: Mapping[str, Any], view: str, fo
     project = Project.load(given.get("config"))
     commits = [project.git.resolve(revision) for revision in given.get("revisions", ["HEAD"])]
     choices = {name: given[name] for name in given.keys() & {"patterns", "machine", "environment", "python"}}
-    with Session.open(project, **choices) as session:
-        method = only_method(session, commits[0])
+    with Sampler.open(project, **choices) as sampler:
+        method = only_method(sampler, commits[0])
         if len(commits) == 2:
             found = difference(
-                session,
+                sampler,
                 commits[0],
                 commits[1],
                 method.id,
@@ -146,7 +146,7 @@ def _benchmark(given: Mapping[str, Any], asked: Mapping[str, Any], view: str, fo
                 view == "op",
             )
             return _explained(found, form, given.get("top"))
-        profile = narrow(record(session, commits[0], method.id)).profile()
+        profile = narrow(record(sampler, commits[0], method.id)).profile()
     defaults: dict[str, Any] = {"select": ("micros", "occurrence"), "order_by": "micros"}
     if view == "scope" and form in ("text", "html") and not asked:
         # Thousands of functions, and all the ops that never ran, would bury the few that matter.

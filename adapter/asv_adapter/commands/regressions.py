@@ -38,7 +38,11 @@ def command(
     from asv_adapter.series.selection import Selection
 
     steps = find_steps(StoredHistory(Project.load(config), Selection(patterns), machine, environment))
-    shown = [step for step in steps if everything or step.is_regression or step.verdict is Verdict.CHANGED]
+    shown = [
+        step
+        for step in steps
+        if everything or step.is_regression or step.edited or step.verdict is Verdict.CHANGED
+    ]
     click.echo(FORMATS[form](shown).encode(errors="replace"))
     if len(shown) < len(steps):
         click.echo(f"Improved or recovered: {len(steps) - len(shown)} more. --all lists them.", err=True)

@@ -22,7 +22,9 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tup
 @click.option(
     "--samples", type=click.IntRange(1), help="Executions of each method. Default: 5, or fewer after 20 s."
 )
-@click.option("--force", is_flag=True, help="Measure again what is stored, and replace it.")
+@click.option(
+    "--force", is_flag=True, help="Measure again what is stored. The old samples are superseded, and kept."
+)
 @click.option("--adaptive", is_flag=True, help="Measure a coarse grid, then close in on each step.")
 @click.option("--steps", type=click.IntRange(1), help="Take at most this many commits, evenly spaced.")
 @options.time_budget
@@ -56,24 +58,22 @@ def command(
     RANGE is A..B, X^!, ALL, NEW or one revision; the default is HEAD. What is stored is skipped,
     so a run that was stopped resumes.
     """
-    from asv_adapter.measure.run import Plan, Run
-    from asv_adapter.measure.session import Session
+    from asv_adapter.measure.run import Plan, describe, run
     from asv_adapter.project.project import Project
+    from asv_adapter.series.selection import Selection
 
+    selection = Selection(patterns)
     plan = Plan(range_, samples, force, adaptive, steps, time_budget)
     if scheduler:
         from asv_adapter.cluster.spreading import spread
-        from asv_adapter.series.selection import Selection
 
         unfit = {"--adaptive": adaptive, "--dry-run": dry_run, "--shard": shard, "--machine": machine}
         if given := [name for name, value in unfit.items() if value]:
             raise click.UsageError(f"{given[0]} does not go with --scheduler. Leave out one of them.")
-        return spread(Project.load(config), Selection(patterns), plan, scheduler, environment, python)
-    with Session.open(Project.load(config), patterns, machine, environment, python) as session:
-        if shard:
-            session.selection.keep_shard(*shard)
-        run = Run(session, plan)
-        if dry_run:
-            click.echo(run.describe(), nl=False)
-            return Exit.DONE
-        return run.measure()
+        return spread(Project.load(config), selection, plan, scheduler, environment, python)
+    if shard:
+        selection.keep_shard(*shard)
+    if dry_run:
+        click.echo(describe(Project.load(config), selection, plan, machine, environment, python), nl=False)
+        return Exit.DONE
+    return run(Project.load(config), selection, plan, machine, environment, python)

@@ -13,10 +13,9 @@ from asv_adapter.files import write_atomically
 from asv_adapter.formats import entries as entries_format
 from asv_adapter.formats import test_results, tidy_csv, wire
 from asv_adapter.project.git import Git
-from asv_adapter.records import Entry, Result
-from asv_adapter.series import naming
+from asv_adapter.records import Entry, Result, digest
 from asv_adapter.series.selection import Selection
-from asv_adapter.store import reading
+from asv_adapter.store.reading import Reader
 
 Chosen = tuple[Result, ResultEntries]
 T = TypeVar("T")
@@ -45,8 +44,7 @@ FORMATS = {
 class Export:
     """What to export, and afterwards how much that was."""
 
-    results_dir: Path
-    on_damage: Callable[[str], None]
+    reader: Reader
     commits: Sequence[str] | None = None
     patterns: Sequence[re.Pattern[str]] = ()
     machine: str | None = None
@@ -65,7 +63,7 @@ class Export:
         several, chosen = len(first) > 1, itertools.chain(first, chosen)
         if not isinstance(output, Path):
             output.writelines(_stream(format_name, chosen, several))
-        elif output.resolve().is_relative_to(self.results_dir.resolve()):
+        elif output.resolve().is_relative_to(self.reader.folder.resolve()):
             raise UserError(
                 f"{output} is inside the results folder, where asv would read it. Give another -o."
             )
@@ -89,8 +87,8 @@ class Export:
 
     def _chosen(self) -> Iterator[Chosen]:
         selection = Selection(self.patterns)
-        for result in reading.read_results(self.results_dir, self.commits, self.on_damage):
-            origin = result.origin
+        for stored in self.reader.results(self.commits):
+            result, origin = stored.as_result(), stored.origin
             self._places.add((origin.machine, origin.environment))
             if self.machine in (None, origin.machine) and self.environment in (None, origin.environment):
                 entries = ResultEntries(result, selection, self.samples)
@@ -105,7 +103,7 @@ class Export:
         if not self._places:
             where = "" if self.commits is None else " for those commits"
             return UserError(
-                f"{self.results_dir} holds no readable result{where}. Measure with `asv-adapter run`, "
+                f"{self.reader.folder} holds no readable result{where}. Measure with `asv-adapter run`, "
                 "or give the folder that holds benchmarks.json as --results-dir."
             )
         places = "".join(
@@ -126,7 +124,7 @@ def commits_in(spec: str | None, git: Callable[[], Git], results_dir: Path) -> l
         ends = STORED_RANGE.fullmatch(spec.lower())
         if ends is None:
             raise
-    origins = (result.origin for result in reading.read_results(results_dir, on_damage=lambda _: None))
+    origins = (result.origin for result in Reader(results_dir, None, lambda _: None).results())
     stored = [commit for _, commit in sorted({(origin.date_ms, origin.commit) for origin in origins})]
     positions: list[int] = []
     for prefix in filter(None, ends.groups()):
@@ -186,6 +184,6 @@ def _file_name(wanted: str, taken: set[str]) -> str:
         or len(name.encode()) > MAX_NAME_BYTES
         or name.casefold() in taken
     ):
-        name = f"{re.sub(r'[^A-Za-z0-9-]', '_', wanted)[:100]}_{naming.digest(name)}"
+        name = f"{re.sub(r'[^A-Za-z0-9-]', '_', wanted)[:100]}_{digest(name)}"
     taken.add(name.casefold())
     return name

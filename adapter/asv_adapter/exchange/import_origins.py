@@ -13,8 +13,8 @@ from asv_adapter.formats.document import Document
 from asv_adapter.project.project import Project
 from asv_adapter.records import Origin
 from asv_adapter.series import naming
-from asv_adapter.store import layout, reading, sidecar
-from asv_adapter.store.result import origin_of
+from asv_adapter.store import layout
+from asv_adapter.store.contents import DAMAGE, LAST_DATE_MS, ResultFiles
 
 HASH = re.compile(r"[0-9a-f]{7,64}")
 NOT_IN_FILE_NAMES = re.compile(r'^\.|[<>:"/\\^|?*&\x00-\x1f\ud800-\udfff]')
@@ -45,7 +45,7 @@ class Origins:
     def of(self, path: Path, document: Document) -> Origin:
         given = self._given
         run_date_ms = given.date_of(document)
-        if not 0 <= run_date_ms <= reading.LAST_DATE_MS:
+        if not 0 <= run_date_ms <= LAST_DATE_MS:
             raise UserError(f"The date in {path} is not in seconds since 1970. Give --date with --override.")
         commit = self._choose("commit", self._commit_in(path, document), self._given_commit)
         if not commit:
@@ -111,18 +111,18 @@ class Origins:
         if len(configured) > 1 or not (environment or self._given.python or len(stored) < 2):
             names = sorted({*stored, *(env.name for env in configured)})
             raise UserError(f"The files name no environment. Give -E with one of: {', '.join(names)}.")
-        from asv_adapter.measure.session import origin_in
+        from asv_adapter.measure.workbench import origin_in
 
         return stored.get(configured[0].name) or origin_in(configured[0], record, "", 0)
 
     def _stored_places(self, machine: str) -> dict[str, Origin]:
         """The environments that the machine has results in, from one file of each."""
         places: dict[str, Origin] = {}
-        for path in layout.result_paths(self._project.results_dir / machine):
-            ending = path.name.partition("-")[2]
+        for location in layout.locations(self._project.results_dir / machine):
+            ending = location.view.name.partition("-")[2]
             if ending not in places:
-                with contextlib.suppress(*sidecar.DAMAGE):
-                    places[ending] = origin_of(json.loads(path.read_bytes()))
+                with contextlib.suppress(*DAMAGE):
+                    places[ending] = ResultFiles(location).origin
         return {origin.environment: origin for origin in places.values()}
 
     def _local_machine(self) -> dict[str, str]:
@@ -133,7 +133,7 @@ class Origins:
     def _machine_record(self, name: str, document: Document) -> dict[str, str]:
         stored, local = self._project.results_dir / name / layout.MACHINE, Path.home() / ".asv-machine.json"
         for path in (stored, local):
-            with contextlib.suppress(OSError, *sidecar.DAMAGE):
+            with contextlib.suppress(*DAMAGE):
                 content = json.loads(path.read_bytes())
                 record = content if path == stored else content[name]
                 return {key: value for key, value in record.items() if key != "version"} | {"machine": name}
@@ -145,17 +145,15 @@ class Origins:
 
     def _configured(self, environment: str) -> list[Any]:
         """asv's environments that the user may mean. None, for a name that the config does not have."""
-        import asv_adapter.builds.environment  # noqa: F401
-        from asv_adapter.asv_compat import asv_setup
+        from asv_adapter.measure.workbench import environments
 
         with contextlib.chdir(Path.cwd()):
-            conf = self._project.asv_config()
             if not environment or ":" in environment:
-                return asv_setup.environments(conf, environment or None, self._given.python or None)
+                return environments(self._project, environment or None, self._given.python or None)
             for python in (None, "same"):
                 with contextlib.suppress(UserError):
                     if found := [
-                        e for e in asv_setup.environments(conf, None, python) if e.name == environment
+                        e for e in environments(self._project, None, python) if e.name == environment
                     ]:
                         return found
         return []

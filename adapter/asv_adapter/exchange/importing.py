@@ -9,15 +9,28 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from asv_adapter import messages
 from asv_adapter.errors import UserError
 from asv_adapter.exchange.import_origins import Origins, Provenance
 from asv_adapter.formats import entries as entries_format
 from asv_adapter.formats import marks, recognition
 from asv_adapter.formats.document import Document
 from asv_adapter.project.project import Project
-from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Metric, Origin, Status
-from asv_adapter.series import translation
-from asv_adapter.store import layout
+from asv_adapter.records import (
+    Entry,
+    Execution,
+    Kind,
+    Method,
+    MethodRun,
+    Metric,
+    Origin,
+    Status,
+    digest,
+    handwritten_id,
+    now_ms,
+)
+from asv_adapter.series.present import Present
+from asv_adapter.store.log import Log
 from asv_adapter.store.result import StoredResult
 from asv_adapter.store.writing import Store
 
@@ -27,7 +40,7 @@ Fingerprint = tuple[str, int, bytes]
 
 
 @dataclass
-class Outcome:
+class Imported:
     samples: int = 0
     without_value: int = 0
     known_files: int = 0
@@ -36,40 +49,53 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
 
-class Input(NamedTuple):
+class InputFile(NamedTuple):
     path: Path
     document: Document
 
 
-def import_files(project: Project, paths: Sequence[Path], given: Provenance) -> Outcome:
+def import_files(project: Project, paths: Sequence[Path], given: Provenance) -> Imported:
     """Store all, or nothing."""
-    outcome = Outcome()
-    inputs = [Input(path, recognition.read(path)) for path in _files(paths, outcome.notes)]
+    outcome = Imported()
+    inputs = [InputFile(path, recognition.read(path)) for path in _files(paths, outcome.notes)]
     origins = Origins(project, given, outcome.notes)
-    by_origin: dict[tuple[str, str, str], list[Input]] = {}
+    by_origin: dict[tuple[str, str, str], list[InputFile]] = {}
     placed: dict[tuple[str, str, str], Origin] = {}
     for path, document in inputs:
         origin = origins.of(path, document)
         key = origin.commit, origin.machine, origin.environment
         placed.setdefault(key, origin)
-        by_origin.setdefault(key, []).append(Input(path, document))
+        by_origin.setdefault(key, []).append(InputFile(path, document))
         outcome.notes += [f"{path}: {note}" for note in document.notes]
-    with layout.turn(project.results_dir):
-        store = Store(project)
+    with Store.open(project) as store:
         hand_written = _hand_written_methods(store)
-        changed = []
+        logs = []
         for key, same_origin in by_origin.items():
-            result = store.open(placed[key])
-            runs = _new_runs(result, [document for _, document in same_origin], hand_written, given, outcome)
-            for run in runs:
-                result.add(run, append=True)
-            if runs:
-                changed.append(result)
+            documents = [document for _, document in same_origin]
+            if runs := _new_runs(store, store.result(placed[key]), documents, hand_written, given, outcome):
+                store.prepare(placed[key])
+                logs.append(Log(placed[key], None, runs))
                 outcome.results.append(f"{key[0][:8]} on {key[1]} in {key[2]}")
-        if changed:
-            store.save(*changed)
-            store.refresh()
+        store.add(_with_present_inputs(store, logs))
     return outcome
+
+
+def _with_present_inputs(store: Store, logs: list[Log]) -> Iterator[Log]:
+    """An entry that joins a method is taken to have used the same helpers and data, as they are now."""
+    joins = any(run.method.kind is Kind.IMPORTED and run.method.version for log in logs for run in log.runs)
+    latest = store.latest_results() if joins else ()
+    keys = {
+        summary.method.id: summary.inputs
+        for result in latest
+        for summary in result.translated
+        if summary.inputs
+    }
+
+    def with_inputs(run: MethodRun) -> MethodRun:
+        used = keys.get(store.present.judge(run.method, {})[0].id, ())
+        return run._replace(inputs={key: now for key in used if (now := store.tree.inputs.digest(key))})
+
+    return (log._replace(runs=list(map(with_inputs, log.runs))) if keys else log for log in logs)
 
 
 def _files(paths: Sequence[Path], notes: list[str]) -> Iterator[Path]:
@@ -93,43 +119,43 @@ def _hand_written_methods(store: Store) -> dict[str, Method]:
     methods = {}
     for benchmark, definition in store.translator.handwritten.items():
         for params in itertools.product(*definition.get("params", ())):
-            name = translation.handwritten_id(benchmark, params)
-            stand_in = Method(
-                name,
-                Kind.ASV,
-                "",
-                "",
-                benchmark,
-                definition.get("version", ""),
-                json.dumps(params) if params else "",
-            )
-            methods[name] = store.catalog.known(stand_in).method._replace(version=stand_in.version)
+            name = handwritten_id(benchmark, params)
+            version, case = definition.get("version", ""), json.dumps(params) if params else ""
+            methods[name] = Method(name, Kind.ASV, "", "", benchmark, version, case)
     return methods
 
 
 def _new_runs(
+    store: Store,
     result: StoredResult,
     documents: list[Document],
     hand_written: dict[str, Method],
     given: Provenance,
-    outcome: Outcome,
+    outcome: Imported,
 ) -> list[MethodRun]:
     """A file is known if all of it is stored. One value that recurs in another run is a new sample."""
     stored: Counter[Fingerprint] = Counter()
     counted: set[str] = set()
-    for run in result.runs:
+    for run in (
+        run
+        for summary in result.contents.summaries
+        if summary.method.kind is not Kind.ASV
+        for run in summary.runs
+    ):
         _count(stored, run)
-    new: dict[str, tuple[Method, list[Execution]]] = {}
+    new: list[MethodRun] = []
+    at_ms = max([now_ms(), *(summary.at_ms for summary in result.contents.summaries)])
     for document in documents:
         runs = [
-            _run(name, samples, document.native, hand_written)
+            store.shareable(_run(name, samples, document.native, hand_written, store.present))
             for name, samples in document.executions.items()
         ]
         for method in (
             run.method for run in runs if run.method.kind is Kind.ASV and run.method.id not in counted
         ):
             counted.add(method.id)
-            _count(stored, result.run_of(method) or MethodRun(method, ()))
+            earlier = result.measured(method)
+            _count(stored, MethodRun(method, earlier.executions if earlier and not earlier.outdated else ()))
         # A stored failure gives way to a later value, so failures count only where there is nothing else.
         valued = [run._replace(executions=tuple(e for e in run.executions if e.entries)) for run in runs]
         offered = Counter(itertools.chain(*map(_fingerprints, valued))) or Counter(
@@ -138,13 +164,15 @@ def _new_runs(
         if all(stored[fingerprint] >= count for fingerprint, count in offered.items()):
             outcome.known_files += 1
             continue
-        for method, executions in runs:
+        # The same file gives the same ids in every clone.
+        at_ms, content = at_ms + 1, digest(sorted(offered.items()), given.date_of(document))
+        for method, executions, *_ in runs:
             dated = tuple(e._replace(started_at_ms=given.date_of(document)) for e in executions)
             _count(stored, MethodRun(method, dated))
-            new.setdefault(method.id, (method, []))[1].extend(dated)
+            new.append(MethodRun(method, dated, digest(content, method.id, length=16), at_ms))
             outcome.samples += sum(execution.status is Status.OK for execution in executions)
             outcome.without_value += sum(execution.status is not Status.OK for execution in executions)
-    return [MethodRun(method, tuple(executions)) for method, executions in new.values()]
+    return new
 
 
 def _count(stored: Counter[Fingerprint], run: MethodRun) -> None:
@@ -162,23 +190,38 @@ def _fingerprints(run: MethodRun) -> Iterator[Fingerprint]:
             yield (
                 entry.name,
                 date_s,
-                entries_format.to_binary([entry._replace(iters=0) if method.kind is Kind.ASV else entry]),
+                entries_format.to_binary([_as_sample(entry) if method.kind is Kind.ASV else entry]),
             )
         if not execution.entries:
             yield method.id, date_s, ascii(execution[:3]).encode()
 
 
-def _run(name: str, samples: Sequence[Execution], native: bool, hand_written: dict[str, Method]) -> MethodRun:
+def _as_sample(entry: Entry) -> Entry:
+    return Entry(entry.name, metrics=(Metric("value", entry.metrics[0].value),))
+
+
+def _run(
+    name: str, samples: Sequence[Execution], native: bool, hand_written: dict[str, Method], present: Present
+) -> MethodRun:
+    samples = list(map(messages.split_failure, samples))
     method = hand_written.get(name)
     entries = [entry for sample in samples for entry in sample.entries]
-    if method and all(entry.extras.get(marks.VERSION, method.version) == method.version for entry in entries):
+    version = present.judge(method, {})[0].version if method else ""
+    if method and all(entry.extras.get(marks.VERSION, version) == version for entry in entries):
         values = [_as_hand_written(sample) for sample in samples]
         if all(len(entry.metrics) == 1 for sample in values for entry in sample.entries):
             return MethodRun(method, tuple(values))
     # A C++ benchmark's arguments and a ParameterizedBenchmark's cases share a plot.
     family = re.split("/" if native else "__", name, maxsplit=1)[0]
     suite = Kind.NATIVE.value if native else IMPORTED
-    return MethodRun(Method(name, Kind.IMPORTED, suite, IMPORTED, family, ""), tuple(samples))
+    # A file names no version, so it takes the present one, and an edit does not carry it along.
+    reporter = present.reporter_of(name)
+    version, arguments = (reporter.version, reporter.arguments) if reporter else ("", "")
+    if entries and marks.OUTDATED in entries[0].extras:
+        version = str(entries[0].extras.get(marks.VERSION, version))
+    return MethodRun(
+        Method(name, Kind.IMPORTED, suite, IMPORTED, family, version, "", arguments), tuple(samples)
+    )
 
 
 def _as_hand_written(sample: Execution) -> Execution:

@@ -1,20 +1,20 @@
-"""`merge`: folds other results folders into this one. All of it is stored, or none."""
+"""`merge`: adds the runs of other results folders to this one. A run that both have counts once."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from asv_adapter.errors import UserError
+from asv_adapter.files import conflict_sides, write_atomically
 from asv_adapter.project.project import CONFIG_NAMES, Project
-from asv_adapter.records import Kind, MethodRun, Origin
-from asv_adapter.series.catalog import Known
-from asv_adapter.series.freshness import is_catalogued
-from asv_adapter.store import definitions, layout, sidecar
-from asv_adapter.store.result import StoredResult, origin_of
+from asv_adapter.records import Kind, MethodRun
+from asv_adapter.series.catalog import MethodFacts
+from asv_adapter.store import definitions, layout, view
+from asv_adapter.store.contents import DAMAGE, HARDWARE, ResultFiles
+from asv_adapter.store.reading import damaged
+from asv_adapter.store.working_tree import LAST_SEEN
 from asv_adapter.store.writing import Store
-
-HARDWARE = ("arch", "cpu", "num_cpu")
-SHOWN_CONFLICTS = 20
 
 
 def merge(project: Project, folders: Sequence[Path]) -> int:
@@ -22,10 +22,18 @@ def merge(project: Project, folders: Sequence[Path]) -> int:
     # Sorted, so that the files come out the same in whatever order the folders are named.
     sources = sorted({_results_dir(folder).resolve() for folder in folders} - {project.results_dir.resolve()})
     with layout.turn(project.results_dir):
-        merging = Merging(project)
+        count = _check(project, sources)
         for source in sources:
-            merging.take(source)
-        return merging.finish()
+            _copy_editions(source, project.results_dir)
+        store = Store(project)
+        for source in sources:
+            store.view.add_definitions(definitions.read(source / layout.DEFINITIONS))
+            for theirs in _read(source):
+                _take(store, theirs)
+        store.present.refresh()
+        store.update_view()
+        store.save_catalog()
+    return count
 
 
 def _results_dir(folder: Path) -> Path:
@@ -35,92 +43,114 @@ def _results_dir(folder: Path) -> Path:
         raise UserError(
             f"There is no folder {results_dir}. Name a results folder, or a project that has one."
         )
-    # A shard that had no method to measure leaves only our dot files.
-    if not layout.result_paths(results_dir) and any(path.name[0] != "." for path in results_dir.iterdir()):
+    # A shard that had no method to measure leaves no result.
+    others = (
+        path
+        for path in results_dir.iterdir()
+        if path.name[0] != "." and path.name not in (layout.EDITIONS, layout.DEFINITIONS)
+    )
+    if not layout.locations(results_dir) and any(others):
         raise UserError(
             f"{results_dir} holds no asv results. Name the folder that has benchmarks.json in it."
         )
     return results_dir
 
 
-class Merging:
-    def __init__(self, project: Project) -> None:
-        self._project, self._store = project, Store(project)
-        self._results: dict[tuple[str, str, str], StoredResult] = {}
-        self._definitions: list[definitions.Definitions] = []
-        self._conflicts: dict[str, None] = {}
-        self._hardware = {
-            path.parent.name: _hardware(json.loads(path.read_bytes()))
-            for path in project.results_dir.glob(f"*/{layout.MACHINE}")
-        }
+def _read(source: Path) -> Iterator[ResultFiles]:
+    for location in (*layout.locations(source), *layout.locations(source, evidence=True)):
+        try:
+            files = ResultFiles(location)
+        except DAMAGE as error:
+            raise UserError(f"Nothing was merged. {damaged(location, error)}") from None
+        if files.damage:
+            raise UserError(f"Nothing was merged. {files.damage[0]}")
+        yield files
 
-    def take(self, source: Path) -> None:
-        self._definitions.append(definitions.read(source / layout.DEFINITIONS))
-        for theirs in self._read(source):
-            origin = theirs.origin
-            ours = self._hardware.setdefault(origin.machine, _hardware(origin.params))
+
+def _check(project: Project, sources: Sequence[Path]) -> int:
+    """Refuse all that could stop the merge halfway."""
+    machines = project.results_dir.glob(f"*/{layout.MACHINE}")
+    hardware = {
+        path.parent.name: _hardware(json.loads(conflict_sides(path.read_bytes())[0])) for path in machines
+    }
+    conflicts: dict[str, None] = {}
+    results = set()
+    for source in sources:
+        definitions.read(source / layout.DEFINITIONS)
+        for files in _read(source):
+            origin = files.origin
+            layout.location_of(project.results_dir, origin)
+            results |= (
+                set() if files.location.is_evidence else {(origin.machine, origin.commit, origin.environment)}
+            )
+            ours = hardware.setdefault(origin.machine, _hardware(origin.params))
             for key, value in _hardware(origin.params).items():
                 if ours.get(key, value) != value:
-                    self._conflicts[
-                        f"The machine {origin.machine} has {key} {ours[key]}, but {value} in {source}"
+                    conflicts[
+                        f"\n  The machine {origin.machine} has {key} {ours[key]}, but {value} in {source}"
                     ] = None
-            where = f"{source}, {origin.commit[:8]} on {origin.machine}"
-            self._conflicts |= dict.fromkeys(f"{where}: {why}" for why in self._target(origin).absorb(theirs))
-
-    def _read(self, source: Path) -> Iterator[StoredResult]:
-        for path in layout.result_paths(source):
-            try:
-                data = json.loads(path.read_bytes())
-                yield StoredResult(path, origin_of(data), data, self._store.translator)
-            except sidecar.DAMAGE as error:
-                raise UserError(
-                    f"{path} is damaged ({error}), so nothing was merged. Restore or remove it."
-                ) from None
-
-    def _target(self, origin: Origin) -> StoredResult:
-        key = origin.machine, origin.commit, origin.environment
-        if key not in self._results:
-            self._results[key] = self._store.open(origin)
-        return self._results[key]
-
-    def finish(self) -> int:
-        if self._conflicts:
-            listed = "".join(f"\n  {conflict}" for conflict in list(self._conflicts)[:SHOWN_CONFLICTS])
-            raise UserError(
-                f"Nothing was merged, because of {len(self._conflicts)} conflicts:{listed}\n"
-                "Give different machines different names, and remove the results that should give way."
-            )
-        results = [self._results[key] for key in sorted(self._results)]
-        self._learn([run for result in results for run in result.runs])
-        # Where the folders define a benchmark differently, the one that was measured last is current.
-        latest = {
-            name: version
-            for _, name, version in sorted((v for r in results for v in r.versions()), key=lambda v: v[0])
-        }
-        for defined in self._definitions:
-            for name, definition in defined.items():
-                if definition.get("version") == latest.get(name) or name not in self._store.definitions:
-                    self._store.add_definition(definition)
-        self._store.save(*results)
-        self._store.refresh()
-        return len(results)
-
-    def _learn(self, runs: list[MethodRun]) -> None:
-        """The other catalogs need not travel with the results, since the runs hold all that they learned."""
-        project, catalog = self._project, self._store.catalog
-        current = {key for key, suite in project.suites.items() if is_catalogued(project, catalog, suite)}
-        for run in sorted(runs, key=lambda run: max((e.started_at_ms for e in run.executions), default=0)):
-            method = run.method
-            if method.kind is Kind.IMPORTED or not method.version:
-                continue
-            known = catalog.methods.get(method.id)
-            if method.suite not in current and (known is None or known.method.version != method.version):
-                first_arguments = known.first_arguments if known else method.arguments
-                known = catalog.methods[method.id] = Known(method, first_arguments=first_arguments)
-            if known and known.method.version == method.version:
-                self._store.translator.learn(run)
+    if conflicts:
+        raise UserError(f"Nothing was merged:{''.join(conflicts)}\nGive different machines different names.")
+    return len(results)
 
 
-def _hardware(record: object) -> dict[str, str]:
-    fields = record if isinstance(record, dict) else {}
-    return {key: str(fields[key]) for key in HARDWARE if fields.get(key)}
+def _hardware(record: Mapping[str, Any]) -> dict[str, str]:
+    return {key: str(record[key]) for key in HARDWARE if record.get(key)}
+
+
+def _copy_editions(source: Path, target: Path) -> None:
+    paths = (path for path in (source / layout.EDITIONS).glob(f"*{layout.SUFFIX}") if path.name != LAST_SEEN)
+    copies = {target / layout.EDITIONS / path.name: path for path in paths}
+    write_atomically({copy: path.read_bytes() for copy, path in copies.items() if not copy.exists()})
+
+
+def _take(store: Store, theirs: ResultFiles) -> None:
+    origin, evidence = theirs.origin, theirs.location.is_evidence
+    location = store.location(origin, evidence)
+    is_stored = bool(location.logs) or (not evidence and location.view.exists())
+    if not (is_stored or theirs.all_logs) and theirs.sides[0]["version"] == layout.ASV_FORMAT:
+        machine = location.view.with_name(layout.MACHINE)
+        copies = {location.view: theirs.location.view.read_bytes()}
+        write_atomically(copies if machine.exists() else {machine: view.machine_file(origin), **copies})
+        return
+    ours = store.files(location) if is_stored else None
+    _take_over_new_cells(theirs, ours)
+    known = {run.id for run in ours.runs()} if ours else set()
+    new = [
+        found._replace(origin=found.origin or origin, runs=runs)
+        for found in theirs.all_logs
+        if (runs := [run for run in found.runs if run.id not in known]) or not (found.runs or ours)
+    ]
+    if new and not evidence:
+        store.prepare(origin, every_row=True)
+        for run in (run for found in new for run in found.runs):
+            _catalogue(store, run)
+    store.add(new, evidence)
+
+
+def _take_over_new_cells(theirs: ResultFiles, ours: ResultFiles | None) -> None:
+    """Stock asv's cells have no ids, so those that we have already are told by their values."""
+    theirs.take_over(list(theirs.rows))
+    shown = {
+        (run.method.id, run.method.version): cell
+        for name, row in (ours.decoded_rows() if ours and theirs.unlogged else {}).items()
+        for cell, run in row.runs(name)
+    }
+
+    def is_new(run: MethodRun) -> bool:
+        cell = shown.get((run.method.id, run.method.version))
+        values = [entry.metrics[0].value for execution in run.executions for entry in execution.entries]
+        return cell is None or (bool(values) and values not in (cell.samples, [cell.value]))
+
+    theirs.unlogged = [
+        found if found.visit else found._replace(runs=list(filter(is_new, found.runs)))
+        for found in theirs.unlogged
+    ]
+
+
+def _catalogue(store: Store, run: MethodRun) -> None:
+    """Format 1 comes with no editions, so its runs must say which methods there are."""
+    method = run.method
+    is_suite = method.kind in (Kind.PYTHON, Kind.NATIVE) and bool(method.version)
+    if is_suite and method.suite not in store.catalog.suites and method.id not in store.catalog.methods:
+        store.catalog.methods[method.id] = MethodFacts(method, first_arguments=method.arguments)

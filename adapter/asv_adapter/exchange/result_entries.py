@@ -3,13 +3,15 @@
 import itertools
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from asv_adapter.exchange import run_entries
 from asv_adapter.formats import marks, wire
 from asv_adapter.records import Entry, Measurement, Metric, Result, Status
 from asv_adapter.series.selection import Selection
-from asv_adapter.store.measurements import Benchmark, Measurements, Table
+from asv_adapter.series.summaries import Summary, summarise
+from asv_adapter.store.result import Lazy
+from asv_adapter.store.table import RowShape, Table
 
 VALUE = "value"
 
@@ -19,23 +21,23 @@ class ResultEntries:
 
     def __init__(self, result: Result, selection: Selection | None = None, samples: bool = False) -> None:
         selected = selection.has_series if selection and selection.patterns else None
-        stored: Sequence[Measurement] = result.measurements
-        self._plain: Table | None = None
-        if isinstance(stored, Measurements) and not (
-            samples or selected or result.runs or result.same_build_as
-        ):
-            self._plain, stored = stored.plain, stored.rest
-        # Without its sidecar, an imported wall_time looks hand-written but for its other quantities.
-        rebuilt = {m.series.name for m in stored if not (m.in_runs or _is_hand_written(m))}
-        hand_written: list[Measurement] = []
-        translated: list[Measurement] = []
-        for measurement in stored:
-            own = _is_hand_written(measurement) and measurement.series.name not in rebuilt
-            (hand_written if own else translated).append(measurement)
+        self._plain, stored, summaries, logged = _parts(result)
+        if self._plain and (samples or selected or result.same_build_as):
+            stored, self._plain = [*self._plain.measurements(), *stored], None
+        # Without its log, an imported wall_time looks hand-written but for its other quantities.
+        rebuilt = {m.series.name for m in stored if not _is_hand_written(m)}
+        hand_written = [m for m in stored if m.series.name not in rebuilt]
         chosen = (m for m in hand_written if selected is None or selected(m.series))
         entries = [entry for measurement in chosen for entry in _entries(measurement, samples)]
-        taken = {measurement.series.name for measurement in hand_written}
-        entries += run_entries.entries_of(result.runs, translated, taken, selected, samples)
+
+        def taken() -> set[str]:
+            blanks = (
+                blank for shape in (self._plain.benchmarks if self._plain else ()) for blank in shape.blanks
+            )
+            return {m.series.name for m in itertools.chain(hand_written, filter(None, blanks))}
+
+        unlogged = [m for m in stored if m.series.name in rebuilt]
+        entries += run_entries.entries_of(summaries, logged, unlogged, taken, selected, samples)
         if result.build_failure and not (entries or selected or (self._plain and self._plain.values)):
             entries.append(marks.placeholder("build", Status.FAILED, result.build_failure))
         if result.same_build_as:
@@ -66,10 +68,30 @@ def entries_of(result: Result, samples: bool = False) -> list[Entry]:
     return list(ResultEntries(result, samples=samples))
 
 
+def _parts(
+    result: Result,
+) -> tuple[Table | None, list[Measurement], list[Summary], Callable[[], list[Measurement]]]:
+    """The plain rows, the other measurements with no runs, the runs' summaries, and their measurements."""
+    if isinstance(result.measurements, Lazy) and isinstance(result.runs, Lazy):
+        stored = result.measurements.load()
+        return (
+            stored.row_values.plain,
+            stored.unlogged_measurements,
+            stored.translated,
+            lambda: stored.logged_measurements,
+        )
+    logged = [measurement for measurement in result.measurements if measurement.in_runs]
+    outdated = {m.series.method: m.version or "" for m in logged if m.outdated}
+    summaries = [summarise([run]) for run in result.runs]
+    for summary in summaries:
+        summary.outdated = outdated.get(summary.method.id, "")
+    return None, [m for m in result.measurements if not m.in_runs], summaries, lambda: logged
+
+
 def _is_hand_written(measurement: Measurement) -> bool:
     """Such a series is named after its method, and has one quantity."""
     name, quantity, method, _, _ = measurement.series
-    return name == method and quantity in ("wall_time", "value") and not measurement.in_runs
+    return name == method and quantity in ("wall_time", "value")
 
 
 def _iters(calls: float) -> int:
@@ -117,12 +139,12 @@ def _encoded(table: Table) -> list[bytes]:
     if not all(values) or math.isnan(sum(values, 0.0)):
         blanks = itertools.chain.from_iterable(map(operator.attrgetter("blanks"), table.benchmarks))
         for index, (value, blank) in enumerate(zip(values, blanks, strict=True)):
-            if (not value or value != value) and (measurement := table.measurement(index, blank)):
-                encoded[index] = wire.encode(*_entries(measurement))
+            if not value or value != value:
+                encoded[index] = wire.encode(*_entries(table.measurement(index, blank)))
     return encoded
 
 
-def _forms(benchmark: Benchmark) -> Sequence[wire.Form]:
+def _forms(benchmark: RowShape) -> Sequence[wire.Form]:
     benchmark.forms = [
         wire.form(
             blank.series.name, _description(blank), None if blank.series.quantity == "wall_time" else VALUE

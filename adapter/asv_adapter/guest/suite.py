@@ -13,8 +13,6 @@ from .handover import OURS, TENSORFLOW, Handover
 if TYPE_CHECKING:
     from .worker import Message, Worker
 
-PROJECT_MARKERS = ("pyproject.toml", "setup.py", ".git")
-
 
 def load(worker: Worker) -> NoReturn:
     spec = worker.spec
@@ -23,18 +21,9 @@ def load(worker: Worker) -> NoReturn:
     elif not spec["built"]:
         sys.path.append(spec["checkout"])
     if spec["built"]:
-        imports.prefer_installed(spec["checkout"], spec["packages"], _sibling_folder(spec))
+        imports.prefer_installed(spec["checkout"], spec["packages"], spec["helpers"])
     handover = Handover(worker.report, lambda: worker.serve(BenchmarkSuite(spec)))
     handover.run(spec["path"], spec["module"], spec["args"])
-
-
-def _sibling_folder(spec: Message) -> str | None:
-    """Where the suite keeps its helpers. Beside a project's own files, they cannot be told from its code."""
-    if not spec["path"]:
-        return None
-    folder: str = os.path.dirname(spec["path"])
-    holds_project = any(os.path.exists(os.path.join(folder, marker)) for marker in PROJECT_MARKERS)
-    return None if holds_project or os.path.basename(folder) == "src" else folder
 
 
 class BenchmarkSuite:
@@ -68,7 +57,7 @@ class BenchmarkSuite:
 
     def _own_files(self) -> list[str]:
         files = [str(sys.modules["__main__"].__file__)]
-        if _sibling_folder(self._spec):
+        if self._spec["helpers"]:
             for name, module in list(sys.modules.items()):
                 # Not getattr: that would wake TensorFlow's lazy modules.
                 file = inspect.getattr_static(module, "__file__", None)
@@ -77,15 +66,23 @@ class BenchmarkSuite:
         return files
 
     def describe(self) -> Message:
+        from .syntax import QUOTE
         from .versions import SuiteCode
 
         files = self._own_files()
         code = SuiteCode(files)
         methods = []
+        words: dict[str, list[str]] = {}
         for owner, cls in sorted(self._classes.items()):
             for name in dir(cls):
                 if name.startswith("benchmark") and callable(getattr(cls, name)):
                     family, case, arguments = _case_of(cls, name)
+                    if f"{owner}.{family}" not in words:
+                        words[f"{owner}.{family}"] = sorted(code.words(cls, family))
+                    if case:
+                        words[f"{owner}.{name}"] = [
+                            f"{QUOTE}{value}" for value in arguments if isinstance(value, (str, os.PathLike))
+                        ]
                     methods.append(
                         {
                             "id": f"{owner}.{name}",
@@ -97,7 +94,7 @@ class BenchmarkSuite:
                             "source": code.source(cls, family, getattr(cls, name)),
                         }
                     )
-        return {"methods": methods, "files": files}
+        return {"methods": methods, "files": files, "words": words}
 
     def execute(self, request: Message) -> None:
         cls = self._classes[request["owner"]]

@@ -13,6 +13,9 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 # These do not change what runs, or exist in some Python versions only.
 IGNORED_FIELDS = {"ctx", "kind", "type_comment", "type_params", "annotation", "returns"}
+QUOTE = "'"
+"""Starts each of `words_in` that was a string."""
+LONGEST_WORD = 200
 
 
 def canonical(node: Any) -> str:
@@ -62,6 +65,30 @@ class Statement:
         if isinstance(self.node, FUNCTIONS):
             names -= _plain_locals(self.node)
         return names, attributes
+
+
+def words_in(nodes: Iterable[ast.AST]) -> set[str]:
+    """Each name and short string, by which code could refer to a helper or to a file.
+
+    An f-string gives a pattern, with `*` for each of its fields.
+    """
+    words: set[str] = set()
+    for node in (inner for outer in nodes for inner in ast.walk(outer)):
+        if isinstance(node, ast.Name):
+            words.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            words.add(node.attr)
+        elif isinstance(node, ast.alias):
+            words.update(node.name.split("."))
+        elif isinstance(node, ast.ImportFrom):
+            words.update((node.module or "").split("."))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            words.add(QUOTE + node.value)
+        elif isinstance(node, ast.JoinedStr):
+            words.add(
+                QUOTE + "".join(str(p.value) if isinstance(p, ast.Constant) else "*" for p in node.values)
+            )
+    return {word for word in words if len(word) <= LONGEST_WORD}
 
 
 def _plain_locals(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:

@@ -16,7 +16,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from .syntax import DEFINITIONS, FUNCTIONS, Scope, SourceFile, Statement
+from .syntax import DEFINITIONS, FUNCTIONS, Scope, SourceFile, Statement, words_in
 
 CASES = "_benchmark_parameters"
 NEVER_CALLED = {"setUp", "tearDown", "setUpClass", "tearDownClass"}
@@ -41,7 +41,7 @@ class SuiteCode:
         self._files = {path: SourceFile(path) for path in paths}
         self._main = self._files[paths[0]]
         self._classes: dict[ast.ClassDef, ClassCode] = {}
-        self._versions: dict[tuple[type, str], str] = {}
+        self._reached: dict[tuple[type, str], list[Statement]] = {}
 
     def _class_code(self, node: ast.ClassDef, file: SourceFile) -> ClassCode:
         if node not in self._classes:
@@ -60,7 +60,17 @@ class SuiteCode:
         return [code for code in map(self._code_of, cls.__mro__) if code]
 
     def version(self, cls: type, family: str) -> str:
-        if (cls, family) not in self._versions:
+        return self._digest(self._reach_of(cls, family))
+
+    def words(self, cls: type, family: str) -> set[str]:
+        """What the method's code mentions, and so may take from files that its version leaves out."""
+        return words_in(statement.node for statement in self._reach_of(cls, family))
+
+    def _digest(self, statements: list[Statement]) -> str:
+        return digest(statement.text for statement in sorted(statements, key=self._order))
+
+    def _reach_of(self, cls: type, family: str) -> list[Statement]:
+        if (cls, family) not in self._reached:
             # A base class from outside the suite may call any method that overrides one of its own.
             outside = {name for base in cls.__mro__ if not self._code_of(base) for name in vars(base)}
             start = list(self._main.scope.effects)
@@ -70,10 +80,10 @@ class SuiteCode:
             start += (
                 self._statements_of(getattr(cls, family, None)) if not self._definition(cls, family) else []
             )
-            self._versions[cls, family] = self._reach(start, cls)
-        return self._versions[cls, family]
+            self._reached[cls, family] = self._reach(start, cls)
+        return self._reached[cls, family]
 
-    def _reach(self, start: list[Statement], cls: type) -> str:
+    def _reach(self, start: list[Statement], cls: type) -> list[Statement]:
         lineage = self._lineage(cls)
         reached: dict[ast.AST, Statement] = {}
         seen: set[ast.AST] = set()
@@ -104,7 +114,7 @@ class SuiteCode:
                     found = [s for s in found if not isinstance(s.node, ast.Import)]
                     found += file.scope.effects if found else []
                 pending += found
-        return digest(statement.text for statement in sorted(reached.values(), key=self._order))
+        return list(reached.values())
 
     def _order(self, statement: Statement) -> tuple[bool, bool, int, str]:
         """Moving a definition or an import changes nothing. Moving any other statement may."""
@@ -135,7 +145,7 @@ class SuiteCode:
             code += [statement for value in opaque for statement in self._statements_of(value)]
             for table in (s for lineage in self._lineage(cls) for s in lineage.members([CASES])):
                 code += [Statement(node, table.file) for node in ast.walk(table.node) if _is_case(node, case)]
-        return digest([text, self._reach(code, cls) if code else ""])[:8]
+        return digest([text, self._digest(self._reach(code, cls)) if code else ""])[:8]
 
     def _definition(self, cls: type, family: str) -> Statement | None:
         found = (statement for code in self._lineage(cls) for statement in code.members([family]))

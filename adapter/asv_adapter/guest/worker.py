@@ -18,7 +18,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn, Protocol
 
-from . import forking, imports, processes
+from . import forking, imports, processes, reads
 
 Message = dict[str, Any]
 
@@ -40,6 +40,7 @@ class Worker:
         os.dup2(2, 1)
         self.spec: Message = json.loads(self._requests.readline())
         self._records: int | None = None
+        self.watch = reads.Watch(self.spec["checkout"])
 
     def report(self, entry: Message) -> None:
         if self._records is not None:
@@ -56,7 +57,7 @@ class Worker:
     def serve(self, suite: LoadedSuite) -> NoReturn:
         processes.adopt_orphans()  # A fork does not inherit this, but then finds ctypes imported.
         forks = not self.spec["isolate"] and forking.is_safe()
-        self.reply({"forks": forks})
+        self.reply({"forks": forks, "reads": self.watch.take()})
         for request in map(json.loads, self._requests):
             if "describe" in request:
                 self.reply(suite.describe())
@@ -81,11 +82,14 @@ class Worker:
         outcome["elapsed"] = time.perf_counter() - started
         strays = _stray_children(earlier_children)
         if strays and outcome["status"] == "ok":
-            reason = f"It left a process running, which would disturb later measurements: {strays[0][:200]}"
             outcome.update(
-                status="failed", reason=f"{reason}\nWait for the process, or end it, before returning."
+                status="failed",
+                reason="It left a process running, which would disturb later measurements.",
+                message=f"{strays[0][:200]}\nWait for the process, or end it, before returning.",
             )
-        self._record({"outcome": outcome, "left_children": bool(processes.children())})
+        self._record(
+            {"outcome": outcome, "reads": self.watch.take(), "left_children": bool(processes.children())}
+        )
 
 
 def _stray_children(earlier: set[int]) -> list[str]:
@@ -103,24 +107,36 @@ def _stray_children(earlier: set[int]) -> list[str]:
 
 
 def outcome_of(call: Callable[[], object]) -> Message:
+    """`reason` may be published, so whatever the benchmark raised goes into `message`."""
     try:
         call()
     except SystemExit as error:
-        return {"status": "failed", "reason": f"It called sys.exit({error.code!r}).", "see_output": True}
+        plain = error.code is None or isinstance(error.code, int)
+        return {
+            "status": "failed",
+            "reason": f"It called sys.exit({error.code if plain else '...'}).",
+            "message": "" if plain else str(error.code),
+            "see_output": True,
+        }
     except BaseException as error:
-        summary = traceback.format_exception_only(type(error), error)[-1].strip()
         # By name: importing unittest and pytest just to recognise their exceptions would slow every start.
         if {"SkipTest", "Skipped"} & {cls.__name__ for cls in type(error).__mro__}:
-            return {"status": "skipped", "reason": str(error) or summary}
+            return {"status": "skipped", "reason": str(error) or type(error).__name__}
         ours = os.path.dirname(__file__)
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)
             if not frame.filename.startswith((ours, "<frozen"))
         ]
+        places = [(frame.filename, frame.lineno) for frame in frames]
+        if isinstance(error, SyntaxError) and error.filename:
+            places.append((error.filename, error.lineno))
+        summary = "".join(traceback.format_exception_only(type(error), error)).strip()
         return {
             "status": "failed",
-            "reason": summary[:2000] + "\n" + "".join(traceback.format_list(frames[-6:])),
+            "exception": type(error).__name__,
+            "places": places,
+            "message": summary[:2000] + "\n" + "".join(traceback.format_list(frames[-6:])),
         }
     return {"status": "ok"}
 
@@ -133,5 +149,7 @@ def main() -> None:
         from .handwritten import load
     else:
         from .suite import load
-    worker.reply({"failure": outcome_of(lambda: load(worker))})
+
+        worker.watch.wrap_open()
+    worker.reply({"failure": outcome_of(lambda: load(worker)), "reads": worker.watch.take()})
     os._exit(1)

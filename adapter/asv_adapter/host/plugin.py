@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import os
 import sys
 from pathlib import Path
@@ -14,14 +15,17 @@ import asv_adapter.builds.environment
 import asv_adapter.guest
 import asv_adapter.site.additions
 from asv_adapter.asv_compat import asv_setup
+from asv_adapter.asv_compat.saving import before_results_change
 from asv_adapter.errors import Exit, UserError
 from asv_adapter.plugin.broker import Broker
 from asv_adapter.project.project import Project
-from asv_adapter.store import layout
+from asv_adapter.store import layout, removal
 from asv_adapter.store.writing import Store
 
-DISCOVERING = {"Run", "Continuous", "Find", "Profile", "Check"}
-USING_THE_FOLDERS = DISCOVERING | {"Publish", "Rm", "Setup", "Update"}
+MEASURING = {"Run", "Continuous", "Find"}
+DISCOVERING = MEASURING | {"Profile", "Check"}
+ONLY_READING = {"Show", "Compare"}
+USING_THE_FOLDERS = DISCOVERING | ONLY_READING | {"Publish", "Rm", "Setup", "Update"}
 
 
 def setup() -> None:
@@ -43,15 +47,24 @@ def _prepare(command: str, args: Any, held: contextlib.ExitStack) -> None:
     project = Project.load(Path(Path(args.config).name) if args.config else None)
     if command in DISCOVERING:
         project.check_suites()
-    held.enter_context(layout.turn(project.results_dir, project.env_dir))
-    layout.set_aside_truncated(project.results_dir)
-    if command == "Publish":
-        Store(project).refresh()
+    try:
+        reads = command in ONLY_READING
+        held.enter_context(
+            layout.turn(project.results_dir, None if reads else project.env_dir, wait=not reads)
+        )
+    except BlockingIOError:
+        return  # The run that holds the folder keeps its view up to date.
+    store = Store(project)
+    store.update_view(
+        migrate=command == "Rm" or (command in MEASURING and not getattr(args, "dry_run", False))
+    )
     if command == "Rm":
-        held.callback(Store(project).drop_removed)
+        before_results_change(functools.partial(removal.before_asv_rm, store))
+        held.callback(lambda: Store(project).update_view())
     if command in DISCOVERING:
-        machine = asv_setup.machine_record(getattr(args, "machine", None))
-        broker = Broker(project, command, args, machine["machine"])
+        asv_setup.machine_record(getattr(args, "machine", None))
+        broker = Broker(store, command, args)
+        before_results_change(broker.before_saving)
         held.callback(broker.close)
         asv_adapter.builds.environment.BEFORE_INSTALL.append(broker.leave_build)
         os.environ["ASV_ADAPTER_ADDRESS"] = broker.listen()

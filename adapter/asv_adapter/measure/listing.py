@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from asv_adapter.project.project import Project
 from asv_adapter.project.scanning import scan
-from asv_adapter.project.settings import Suite
+from asv_adapter.project.settings import SHOWN_DIGITS, Suite
 from asv_adapter.records import Kind, Method, Series
 from asv_adapter.series import translation
 from asv_adapter.series.freshness import is_catalogued
@@ -13,24 +13,27 @@ from asv_adapter.series.selection import Selection
 from asv_adapter.store.writing import Store
 
 
-class Listed(NamedTuple):
+class ListedMethod(NamedTuple):
     method: str
     version: str
     series: list[Series]
 
 
-def listed_methods(project: Project, selection: Selection) -> Iterator[Listed]:
-    store = Store(project)
+def listed_methods(project: Project, selection: Selection) -> Iterator[ListedMethod]:
+    store = Store(project, dry_run=True)
     for suite in project.suites.values():
         current = is_catalogued(project, store.catalog, suite)
-        methods = [known.method for known in store.catalog.of_suite(suite.key)]
+        methods = store.catalog.of_suite(suite.key)
         if not current:
             methods = _as_edited(project, store, suite, methods)
         for method in methods:
             if selection.has_method(method, store.translator):
                 series = [slot.series for slot in store.translator.known_slots(method)]
-                version = f"{method.version[:12]} {method.arguments}".strip() if current else ""
-                yield Listed(method.id, version, [s for s in series if not translation.is_placeholder(s)])
+                own = store.present.judge(method, {})[0].version
+                version = f"{own[:SHOWN_DIGITS]} {method.arguments}".strip() if current else ""
+                yield ListedMethod(
+                    method.id, version, [s for s in series if not translation.is_placeholder(s)]
+                )
 
 
 def _as_edited(project: Project, store: Store, suite: Suite, known: list[Method]) -> list[Method]:

@@ -2,18 +2,23 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from types import TracebackType
 from typing import Self
 
 from tqdm import tqdm
 
+from asv_adapter import messages
 from asv_adapter.errors import Exit
-from asv_adapter.measure.sweep import Visited
-from asv_adapter.records import Measurement, Status
+from asv_adapter.measure.sweep import Outcome
+from asv_adapter.project.project import Project
+from asv_adapter.records import Status
 from asv_adapter.report import run as report
 from asv_adapter.report.cells import counted, short
 from asv_adapter.series import translation
+from asv_adapter.series.summaries import Summary
+from asv_adapter.series.translation import Translator
+from asv_adapter.suites.inputs import file_of
 
 # tqdm's own thread would wake while a benchmark runs.
 tqdm.monitor_interval = 0
@@ -22,7 +27,8 @@ tqdm.monitor_interval = 0
 class Progress:
     """A bar with the time left on a terminal, and plain lines elsewhere."""
 
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, project: Project) -> None:
+        self._local_log = project.env_dir / messages.LOCAL_LOG
         self.tally: Counter[str] = Counter()
         self._reasons: set[str] = set()
         self._bar = tqdm(total=total, unit="commit", file=sys.stderr, disable=None, leave=False)
@@ -39,19 +45,19 @@ class Progress:
     def expect(self, more: int) -> None:
         self._bar.total = (self._bar.total or 0) + more
 
-    def done(self, visited: Visited, measurements: Sequence[Measurement], remark: str) -> None:
-        self.tally["visited" if visited.complete else "late"] += 1
-        self.tally["methods"] += len(visited.runs)
+    def done(self, outcome: Outcome, translator: Translator, remark: str) -> None:
+        self.tally["visited" if outcome.complete else "late"] += 1
+        self.tally["methods"] += len(outcome.summaries)
         self._bar.update()
-        if not visited.complete and not visited.measured:
+        if not outcome.complete and not outcome.measured:
             return
-        unbuilt = visited.build_failure if not visited.measured else None
+        unbuilt = outcome.build_failure if not outcome.measured else None
         if unbuilt:
             kind, state = "build", "did not build"
-        elif visited.measured:
-            kind, state = "measured", f"measured {counted(visited.measured, 'method')}"
-        elif visited.same_build_as:
-            kind, state = "same", f"same build as {short(visited.same_build_as)}"
+        elif outcome.measured:
+            kind, state = "measured", f"measured {counted(outcome.measured, 'method')}"
+        elif outcome.same_build_as:
+            kind, state = "same", f"same build as {short(outcome.same_build_as)}"
         else:
             kind, state = "stored", "already stored"
         self.tally[kind] += 1
@@ -59,25 +65,43 @@ class Progress:
         details = (
             [report.indented(self._briefly_if_told(unbuilt))]
             if unbuilt
-            else self._problems(visited, measurements)
+            else list(self._problems(outcome, translator))
         )
-        self.tell("\n".join([f"{position}{short(visited.commit)}  {state}  ({remark})", *details]))
+        if not outcome.new_runs and (
+            unbuilt or any(summary.failures for summary in outcome.summaries.values())
+        ):
+            details += self._once(f"  The messages of failures on this machine are in {self._local_log}")
+        for key, (then, now) in outcome.edited_inputs.items():
+            details += self._once(report.edited_input(file_of(key), then, now))
+        self.tell("\n".join([f"{position}{short(outcome.commit)}  {state}  ({remark})", *details]))
 
-    def _problems(self, visited: Visited, measurements: Sequence[Measurement]) -> Iterator[str]:
-        outcomes: dict[tuple[Status, str], list[str]] = {}
-        for run in visited.runs.values():
-            outcomes.setdefault(translation.outcome(run.executions), []).append(run.method.id)
-            entries = (entry for execution in run.executions for entry in execution.entries)
-            outside = {(e.name, m.name): m for e in entries for m in e.metrics if not m.within_bounds}
-            self.tally["bounds"] += len(outside)
-            yield from (report.out_of_bounds(name, metric) for (name, _), metric in outside.items())
-        succeeded = set(outcomes.pop((Status.OK, ""), ()))
-        for found in measurements:
-            if found.series.method in succeeded and found.reason not in ("", translation.NOT_REPORTED):
-                outcomes.setdefault((found.status, found.reason), []).append(found.series.title)
-        for (status, reason), names in outcomes.items():
-            self.tally["failed"] += len(names) * status.is_failure
-            yield report.problem(status, names, self._briefly_if_told(reason))
+    def _problems(self, outcome: Outcome, translator: Translator) -> Iterator[str]:
+        problems: dict[tuple[Status, str, bool], list[str]] = {}
+        fresh = {run.method.id for run in outcome.new_runs}
+        for summary in outcome.summaries.values():
+            if summary.outcome.status is not Status.OK:
+                # Once its values are there, an attempt that failed on another day does not fail this run.
+                counts = summary.method.id in fresh or not summary.is_settled
+                problems.setdefault(
+                    (summary.outcome.status, messages.in_full(summary.outcome), counts), []
+                ).append(summary.method.id)
+            elif _has_unusable_values(summary):
+                for _, found in translator.measurements(summary):
+                    if found.reason not in ("", translation.NOT_REPORTED):
+                        problems.setdefault((found.status, found.reason, True), []).append(found.series.title)
+            for entry in summary.reports:
+                for metric in entry.out_of_bounds:
+                    self.tally["bounds"] += 1
+                    yield report.out_of_bounds(entry.name, metric)
+        for (status, reason, counts), names in problems.items():
+            self.tally["failed"] += len(names) * (status.is_failure and counts)
+            kept = "" if counts else "\nThat was a later attempt. The values from before it are kept."
+            yield report.problem(status, names, self._briefly_if_told(reason) + kept)
+
+    def _once(self, line: str) -> list[str]:
+        told = line in self._reasons
+        self._reasons.add(line)
+        return [] if told else [line]
 
     def _briefly_if_told(self, reason: str) -> str:
         told = reason in self._reasons
@@ -89,3 +113,7 @@ class Progress:
         if self.tally["bounds"]:
             return Exit.WORSE
         return Exit.FAILED if self.tally["failed"] or self.tally["build"] else Exit.DONE
+
+
+def _has_unusable_values(summary: Summary) -> bool:
+    return not all(own.is_usable for entry in summary.reports for own in entry.columns)

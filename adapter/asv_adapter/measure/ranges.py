@@ -17,7 +17,7 @@ def commits_of(project: Project, spec: str, machine: str | None = None) -> list[
                 f"The range {spec} holds no commit. Write it as OLDER..NEWER, which leaves out OLDER."
             )
         return commits
-    stored = {path.name[:8] for path in layout.result_paths(project.results_dir / (machine or ""))}
+    stored = {location.view.name[:8] for location in layout.locations(project.results_dir / (machine or ""))}
     found: dict[str, None] = {}
     for branch in project.branches:
         history = project.git.history(branch)

@@ -3,20 +3,20 @@
 import statistics
 import sys
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 from asv_adapter.errors import Exit, UserError
 from asv_adapter.measure import ranges
 from asv_adapter.measure.progress import Progress
-from asv_adapter.measure.session import Session
 from asv_adapter.measure.sweep import Sweep
+from asv_adapter.measure.workbench import Workbench
 from asv_adapter.project.project import Project
 from asv_adapter.records import Measurement
 from asv_adapter.report import run as report
-from asv_adapter.store import layout
-
-ESTIMATE_FROM_RESULTS = 10
+from asv_adapter.series.selection import Selection
+from asv_adapter.series.summaries import Summary
+from asv_adapter.store.writing import Store
 
 
 @dataclass(frozen=True)
@@ -48,87 +48,123 @@ class Plan:
         return time.monotonic() + (self.time_budget_s or float("inf"))
 
 
-class Run:
-    def __init__(self, session: Session, plan: Plan) -> None:
-        self._session, self._plan = session, plan
-        self._sweep = Sweep(session, plan.samples, plan.force, plan.deadline())
-        built = all(env.can_install_project() for env in session.environments)
-        self._commits = plan.commits(session.project, session.machine_name, built)
-        self._latest: list[Measurement] = []
+def run(
+    project: Project,
+    selection: Selection,
+    plan: Plan,
+    machine: str | None,
+    environment: str | None,
+    python: str | None,
+) -> Exit:
+    project.check_suites()
+    with Store.open(project, builds=True) as store:
+        return LocalRun(Workbench.all_of(store, machine, environment, python), selection, plan).measure()
 
-    def _environments(self) -> Iterator[str]:
-        for env in self._session.environments:
-            self._session.use(env)
-            yield env.name
+
+def describe(
+    project: Project,
+    selection: Selection,
+    plan: Plan,
+    machine: str | None,
+    environment: str | None,
+    python: str | None,
+) -> str:
+    """What `run` would do, and how long that took before. Builds, executes and writes nothing."""
+    project.check_suites()
+    return LocalRun(
+        Workbench.all_of(Store(project, dry_run=True), machine, environment, python), selection, plan
+    ).describe()
+
+
+class LocalRun:
+    def __init__(self, benches: Sequence[Workbench], selection: Selection, plan: Plan) -> None:
+        self._plan, self._selection, self._store = plan, selection, benches[0].store
+        deadline, project = plan.deadline(), self._store.project
+        self._sweeps = [Sweep(bench, selection, plan.samples, plan.force, deadline) for bench in benches]
+        self._machine = benches[0].machine["machine"]
+        self._commits = plan.commits(project, self._machine, all(bench.builds_commits for bench in benches))
+        project.git.load_dates(self._commits)
+        self._latest: Collection[Summary] = ()
 
     def measure(self) -> Exit:
-        session, adaptive = self._session, self._plan.adaptive
-        total = len(self._commits) * len(session.environments)
-        with Progress(0 if adaptive else total) as progress:
-            session.tell = progress.tell
-            for name in self._environments():
-                progress.tell(f"Environment {name}, machine {session.machine_name}")
-                if adaptive:
-                    self._refine(progress)
+        total = len(self._commits) * len(self._sweeps)
+        with Progress(0 if self._plan.adaptive else total, self._store.project) as progress:
+            for sweep in self._sweeps:
+                sweep.bench.tell = progress.tell
+                progress.tell(f"Environment {sweep.bench.env.name}, machine {self._machine}")
+                if self._plan.adaptive:
+                    self._refine(sweep, progress)
                 else:
-                    all(self._visit(commit, progress) for commit in self._plan.in_order(self._commits))
+                    all(self._visit(sweep, commit, progress) for commit in self._plan.in_order(self._commits))
         progress.tell(report.summary(progress.tally, total))
         if total == 1:
-            sys.stdout.write(report.values(self._latest))
+            sys.stdout.write(report.values(self._latest_measurements()))
         return progress.exit_code
 
-    def _refine(self, progress: Progress) -> None:
+    def _latest_measurements(self) -> list[Measurement]:
+        return [
+            found for summary in self._latest for _, found in self._store.translator.measurements(summary)
+        ]
+
+    def _refine(self, sweep: Sweep, progress: Progress) -> None:
         from asv_adapter.analysis.refinement import next_commits
 
         measured: dict[int, dict[Hashable, Sequence[float]]] = {}
         while positions := next_commits(len(self._commits), measured):
             progress.expect(len(positions))
             for position in sorted(positions, reverse=True):
-                if not self._visit(self._commits[position], progress):
+                if not self._visit(sweep, self._commits[position], progress):
                     return
                 wanted = (
-                    m for m in self._latest if m.samples and self._session.selection.has_series(m.series)
+                    m
+                    for m in self._latest_measurements()
+                    if m.samples and self._selection.has_series(m.series)
                 )
                 measured[position] = {m.series: m.samples for m in wanted}
         progress.tell(report.ADAPTIVE_LIMITS)
 
-    def _visit(self, commit: str, progress: Progress) -> bool:
+    def _visit(self, sweep: Sweep, commit: str, progress: Progress) -> bool:
         """False once there is no point in going on."""
-        started, session = time.monotonic(), self._session
-        visited = self._sweep.visit(commit)
-        if not (visited.runs or visited.build_failure or progress.tally["methods"]) and visited.complete:
-            if not session.selection.has_other_shares(session.store.translator):
-                raise session.selection.nothing_selected()
+        started, translator = time.monotonic(), self._store.translator
+        outcome = sweep.visit(commit)
+        if not (outcome.summaries or outcome.build_failure or progress.tally["methods"]) and outcome.complete:
+            if not self._selection.has_other_shares(translator):
+                self._store.save_catalog()
+                raise self._selection.nothing_selected()
             progress.tell("This shard has none of the selected methods.")
             return False
-        self._latest = visited.measurements(session.store.translator)
-        progress.done(visited, self._latest, f"{time.monotonic() - started:.1f} s")
-        return visited.complete
+        self._latest = outcome.summaries.values()
+        progress.done(outcome, translator, f"{time.monotonic() - started:.1f} s")
+        return outcome.complete
 
     def describe(self) -> str:
-        """What `measure` would do, and how long that took before. Builds and executes nothing."""
         rows = []
-        for name in self._environments():
-            overhead_s, method_s = self._past_costs(name)
+        for sweep in self._sweeps:
+            name = sweep.bench.env.name
+            overhead_s, method_s = past_costs(self._store, self._machine, name, self._plan.samples)
             for commit in self._commits[::-1]:
-                pending = self._sweep.pending(commit)
+                pending = sweep.pending(commit)
                 known = [method_s[method.id] for method in pending or () if method.id in method_s]
                 estimate = overhead_s + statistics.mean(known) * len(pending) if pending and known else None
                 rows.append(report.Planned(commit, name, None if pending is None else len(pending), estimate))
-                self._session.forget(commit)
         return report.plan(rows, self._plan.adaptive)
 
-    def _past_costs(self, environment: str) -> tuple[float, dict[str, float]]:
-        store = self._session.store
-        paths = layout.result_paths(store.folder / self._session.machine_name)
-        recent = sorted(paths, key=lambda path: path.stat().st_mtime)[-ESTIMATE_FROM_RESULTS:]
-        overheads, method_s = [], {}
-        for result in filter(None, map(store.open_path, recent)):
-            if result.origin.environment == environment:
-                overheads.append(sum(result.durations.values()))
-                for run in result.runs:
-                    each_s = statistics.mean(
-                        [execution.elapsed_s or 0 for execution in run.executions] or [0]
-                    )
-                    method_s[run.method.id] = each_s * (self._plan.samples or len(run.executions))
-        return statistics.median(overheads or [0.0]), method_s
+
+def past_costs(
+    store: Store, machine: str, environment: str | None, samples: int | None
+) -> tuple[float, dict[str, float]]:
+    """From the latest results: the seconds that a commit's build and imports took, and each method."""
+    overheads = []
+    method_s: dict[str, float] = {}
+    for result in store.latest_results(machine):
+        if environment in (None, result.origin.environment):
+            method_s |= {
+                s.method.id: s.elapsed_s * (samples or s.samples) / s.samples
+                for s in result.summaries
+                if s.samples
+            }
+            for visit in result.contents.visits[-1:]:
+                own = [s for s in result.summaries if s.at_ms >= visit.at_ms and not s.same_build_as]
+                took_s = max((summary.at_ms - visit.at_ms for summary in own), default=0) / 1000
+                overheads.append(max(0.0, took_s - sum(summary.elapsed_s for summary in own)))
+    return statistics.median(overheads or [0.0]), method_s

@@ -8,14 +8,28 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from asv_adapter import messages
 from asv_adapter.builds.build import Build
-from asv_adapter.project.project import Project
+from asv_adapter.measure.packages import installed_packages
 from asv_adapter.project.settings import Suite
-from asv_adapter.records import Execution, Kind, Method, MethodRun, Status
-from asv_adapter.series import naming
-from asv_adapter.series.catalog import Known
-from asv_adapter.series.freshness import inputs_of, is_catalogued, state_of
-from asv_adapter.series.translation import Translator
+from asv_adapter.records import (
+    Execution,
+    Kind,
+    Method,
+    MethodRun,
+    Status,
+    Visit,
+    default_name,
+    digest,
+    now_ms,
+)
+from asv_adapter.series.catalog import MethodFacts
+from asv_adapter.series.freshness import is_catalogued, settings_of, state_of
+from asv_adapter.series.summaries import summarise
+from asv_adapter.series.translation import Statistics
+from asv_adapter.store.log import random_token
+from asv_adapter.store.writing import Store
+from asv_adapter.suites import launch
 from asv_adapter.suites.handwritten import HandwrittenSource
 from asv_adapter.suites.python import PythonSource
 from asv_adapter.suites.source import Listing, Sampling, Source
@@ -26,16 +40,13 @@ UNLOADED = "load"
 
 class Runner:
     def __init__(
-        self, project: Project, translator: Translator, build: Build, tell: Callable[[str], None]
+        self, store: Store, build: Build, tell: Callable[[str], None], started_at_ms: int = 0
     ) -> None:
         self.build = build
-        self._project, self._translator, self._catalog, self._tell = (
-            project,
-            translator,
-            translator.catalog,
-            tell,
-        )
+        self.visit = Visit(started_at_ms or now_ms(), build.digest, installed_packages(build))
+        self._store, self._project, self._catalog, self._tell = store, store.project, store.catalog, tell
         self._listings: dict[str, tuple[dict[str, Method], Execution | None]] = {}
+        self._logged: set[str] = set()
         # One at a time: an idle TensorFlow process holds half a gigabyte.
         self._open: tuple[str, Source] | None = None
 
@@ -46,21 +57,19 @@ class Runner:
         return self._open[1]
 
     def _make_source(self, suite: Suite) -> Source:
-        root = self._project.root
         if suite.handwritten:
-            return HandwrittenSource(suite, self.build, self._project, self._translator.handwritten)
+            return HandwrittenSource(suite, self.build, self._project, self._store.translator.handwritten)
         if suite.binary:
             from asv_adapter.suites.native import NativeSource
 
-            return NativeSource(suite, self.build, root)
-        local = root / self._project.conf.get("repo", ".")
-        return PythonSource(suite, self.build, root, local if root.is_relative_to(local.resolve()) else root)
+            return NativeSource(suite, self.build, self._project.root)
+        return PythonSource(suite, self.build, self._project)
 
     def methods(self, suite: Suite) -> list[Method]:
         """The suite's methods in this build, and those that the catalog knows from others."""
-        here = self._listing(suite)[0]
-        methods = [here.get(known.method.id, known.method) for known in self._catalog.of_suite(suite.key)]
-        if methods or not self._listing(suite)[1]:
+        here, failure = self._listing(suite)
+        methods = [here.get(method.id, method) for method in self._catalog.of_suite(suite.key)]
+        if methods or not failure:
             return methods
         # A failure needs a series to show under.
         return [Method(f"{suite.name}.{UNLOADED}", Kind.NATIVE, suite.key, suite.name, UNLOADED, "")]
@@ -68,11 +77,7 @@ class Runner:
     def _listing(self, suite: Suite) -> tuple[dict[str, Method], Execution | None]:
         if suite.key not in self._listings:
             listing = self._source(suite).listing()
-            methods = {
-                method.id: self._versioned(method, suite)
-                for method in listing.methods
-                if self._owns(suite, method)
-            }
+            methods = {m.id: self._versioned(m, suite) for m in listing.methods if self._owns(suite, m)}
             self._listings[suite.key] = methods, listing.failure
             self._catalogue(suite, methods, listing)
             if not listing.methods and not listing.failure and not suite.handwritten:
@@ -86,39 +91,53 @@ class Runner:
             return True
         if any(other.name == module for other in self._project.suites.values()):
             return False
-        owner = self._catalog.known(method).method.suite
-        return owner == suite.key or owner not in self._project.suites
+        listed = self._catalog.methods.get(method.id)
+        return (
+            listed is None
+            or listed.method.suite == suite.key
+            or listed.method.suite not in self._project.suites
+        )
 
     def _versioned(self, method: Method, suite: Suite) -> Method:
         if suite.handwritten:
-            return method
-        if inputs_of(suite):
-            method = method._replace(version=naming.digest(method.version, inputs_of(suite)))
+            return method  # Stock asv stores its own version, so the config's is applied on reading.
+        if settings_of(suite):
+            method = method._replace(version=digest(method.version, settings_of(suite)))
         return self._project.settings.with_chosen_version(method)
 
     def _catalogue(self, suite: Suite, methods: dict[str, Method], listing: Listing) -> None:
-        catalog = self._catalog
+        catalog, commit = self._catalog, self.build.commit
         edited = not is_catalogued(self._project, catalog, suite)
-        is_older = functools.cache(
-            lambda commit: self._project.git.is_ancestor(str(self.build.commit), commit)
-        )
+        is_older = functools.cache(lambda since: self._project.git.is_ancestor(str(commit), since))
+        moved = {
+            default_name(facts.method): facts
+            for facts in catalog.methods.values()
+            if facts.method.suite not in self._project.suites
+        }
         for method in methods.values():
-            known = catalog.methods.setdefault(method.id, Known(method, first_arguments=method.arguments))
-            if not suite.path and (edited or known.method._replace(source="") != method._replace(source="")):
+            facts = catalog.methods.get(method.id)
+            if facts is None and (facts := moved.pop(default_name(method), None)):
+                del catalog.methods[facts.method.id]
+            facts = catalog.methods[method.id] = facts or MethodFacts(
+                method, first_arguments=method.arguments
+            )
+            if not suite.path and (edited or not facts.since or facts.method[:-1] != method[:-1]):
                 # The suite comes from the commit, and the site should show the newest commit's version.
-                if known.since and self.build.commit and not edited and is_older(known.since):
+                if facts.since and commit and not edited and is_older(facts.since):
                     continue
-                known.since = self.build.commit or ""
-            if known.method.version != method.version and suite.path:
-                known.series, known.not_seconds, known.varying = {}, [], []
-            known.method = method
+                facts.since = commit or ""
+            if facts.method.version != method.version and suite.path:
+                facts.series, facts.not_seconds, facts.varying = {}, [], []
+            facts.method = method
+            facts.cache.clear()
         if listing.failure is None:
             if edited and suite.path:
-                for known in catalog.of_suite(suite.key):
-                    if known.method.id not in methods:
-                        del catalog.methods[known.method.id]
+                for gone in {method.id for method in catalog.of_suite(suite.key)} - methods.keys():
+                    del catalog.methods[gone]
             files = [self._project.relative(path) for path in listing.files]
             catalog.suites[suite.key] = state_of(self._project, suite, files)
+            catalog.keep_suites(self._project.suites)
+        self._store.present.refresh()
 
     def execute(self, methods: Sequence[Method], sampling: Sampling) -> Iterator[MethodRun]:
         """One run per method, under the version that this build has."""
@@ -126,23 +145,53 @@ class Runner:
             suite = self._project.suites[key]
             here, failure = self._listing(suite)
             wanted = list(group)
-            yield from (
-                MethodRun(method, (failure or NOT_DEFINED,)) for method in wanted if method.id not in here
-            )
+            for method in wanted:
+                if method.id not in here:
+                    yield self._completed(MethodRun(method, (failure or NOT_DEFINED,)), suite)
             present = [here[method.id] for method in wanted if method.id in here]
             for run in self._source(suite).execute(present, sampling) if present else ():
-                for message in self._translator.learn(run):
+                for message in self._store.translator.learn(summarise([run])):
                     self._tell(message)
-                yield run
+                yield self._completed(run, suite)
+
+    def _completed(self, run: MethodRun, suite: Suite) -> MethodRun:
+        """With all else that is to be stored of it."""
+        failed = any(execution.status.is_failure for execution in run.executions)
+        reads, folder = self._source(suite).reads(run.method), launch.own_folder(self._project, suite)
+        if run.method.kind is Kind.ASV and (
+            entries := [entry for e in run.executions for entry in e.entries]
+        ):
+            samples = [entry.metrics[0].value for entry in entries]
+            run = run._replace(statistics=dict(Statistics(samples, entries[0].iters or 1)))
+        return run._replace(
+            executions=tuple(self._with_message_logged(e, run.method, suite) for e in run.executions),
+            id=random_token(),
+            at_ms=now_ms(),
+            inputs=self._store.tree.inputs.of(reads, folder, self.build.commit is not None, failed),
+            setup=self._store.present.setup_of(suite.key),
+        )
+
+    def _with_message_logged(self, execution: Execution, method: Method, suite: Suite) -> Execution:
+        if not execution.message:
+            return execution
+        if (text := messages.in_full(execution)) not in self._logged:
+            self._logged.add(text)
+            messages.write_local_log(
+                self._project.env_dir, f"{(self.build.commit or 'HEAD')[:8]} {method.id}", text
+            )
+        environ = launch.suite_environ(suite, self.build, self._project.root)
+        shared = messages.shareable(execution, self._project.settings.share_messages, environ)
+        return execution._replace(reason=shared.reason)
 
     def profile(self, method: Method, folder: Path) -> Execution:
         suite = self._project.suites[method.suite]
         here, failure = self._listing(suite)
-        return (
+        execution = (
             self._source(suite).profile(here[method.id], folder)
             if method.id in here
             else failure or NOT_DEFINED
         )
+        return self._with_message_logged(execution, method, suite)
 
     def close(self) -> None:
         """End the workers. Later executions start from a fresh process."""

@@ -29,9 +29,6 @@ class NativeConfig(NamedTuple):
     suites: list[dict[str, str]]
 
 
-Commands = NativeConfig  # The name that initialising.py uses.
-
-
 def commands_for(repo_root: Path, binaries: Sequence[str] = ()) -> NativeConfig:
     """With no binaries, the CMake targets that use Google Benchmark. Reads files, and runs nothing."""
     scripts = [binary for binary in binaries if _is_script(repo_root / binary)]

@@ -71,7 +71,7 @@ class Initialiser:
         native = (
             cmake.commands_for(self.root, self._binaries)
             if self._binaries or searching
-            else cmake.Commands({}, [])
+            else cmake.NativeConfig({}, [])
         )
         suites += native.suites
         if self._is_new and not suites and not self._has_asv_benchmarks():

@@ -10,11 +10,10 @@ from asv.console import log
 
 from asv_adapter.measure.runner import Runner
 from asv_adapter.project.project import Project
-from asv_adapter.records import Direction, Method, MethodRun
+from asv_adapter.records import Definition, Direction, Method, MethodRun, default_name
 from asv_adapter.series import naming
-from asv_adapter.series.catalog import default_name
 from asv_adapter.series.freshness import is_catalogued
-from asv_adapter.series.translation import Definition, Slot
+from asv_adapter.series.translation import Slot
 from asv_adapter.store.writing import Store
 from asv_adapter.suites.source import Sampling
 
@@ -47,7 +46,7 @@ class Rounds:
         return cls(count, sampling, int(attributes.get("number") or 1))
 
 
-class Offer:
+class Discovery:
     def __init__(self, project: Project, store: Store, command: str, args: Any, rounds: Rounds) -> None:
         self._project, self._store, self._command, self._rounds = project, store, command, rounds
         self._profiled: str | None = args.benchmark if command == "Profile" else None
@@ -64,11 +63,9 @@ class Offer:
             if suite.handwritten:
                 continue
             trusted = suite.path and is_catalogued(self._project, catalog, suite)
-            methods = (
-                [known.method for known in catalog.of_suite(suite.key)] if trusted else runner.methods(suite)
-            )
+            methods = catalog.of_suite(suite.key) if trusted else runner.methods(suite)
             self._methods += methods
-            unknown = [m for m in methods if not catalog.known(m).series and self._is_selected(m)]
+            unknown = [m for m in methods if not catalog.facts(m).series and self._is_selected(m)]
             if unknown and self._command != "Check":
                 log.info(f"Learning what {len(unknown)} of the methods in {suite.key} report")
                 yield from runner.execute(unknown, Sampling(1))
@@ -94,7 +91,8 @@ class Offer:
         self.slots = dict(slots)
         for name, definition in definitions.items():
             definition["rounds"] = self._rounds.count
-            definition["code"] = definition["code"] or self._store.definitions.get(name, {}).get("code", "")
+            source = naming.inert(self._store.tree.source_of(self.slots[name][0].method))
+            definition["code"] = source or self._store.reader.listed[0].get(name, {}).get("code", "")
             if not self.param_count(name):
                 definition["params"] = definition["param_names"] = []
         return list(definitions.values())

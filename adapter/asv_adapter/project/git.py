@@ -8,10 +8,13 @@ from pathlib import Path
 
 from asv_adapter.errors import UserError
 
+COMMITS_PER_CALL = 1000
+
 
 class Git:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._dates_ms: dict[str, int] = {}
 
     def _run(self, *args: str) -> subprocess.CompletedProcess[str]:
         # Without this setting, `git status` rewrites the user's index.
@@ -79,7 +82,31 @@ class Git:
 
     def date_ms(self, commit: str) -> int:
         """The author's date, as asv takes it."""
-        return int(self._show(commit, "%at")) * 1000
+        if commit not in self._dates_ms:
+            self.load_dates([commit])
+        return self._dates_ms[commit]
+
+    def load_dates(self, commits: Sequence[str]) -> None:
+        """Ask once for the dates of many commits, given as whole hashes."""
+        for start in range(0, len(commits), COMMITS_PER_CALL):
+            chunk = commits[start : start + COMMITS_PER_CALL]
+            words = self.output("rev-list", "--no-walk", "--format=%at", *chunk, "--").split()
+            self._dates_ms |= {
+                commit: int(date) * 1000 for commit, date in zip(words[1::3], words[2::3], strict=True)
+            }
+
+    def changed_files(self, old: str, new: str) -> list[str]:
+        return list(
+            filter(None, self.output("diff-tree", "-r", "-z", "--name-only", old, new, "--").split("\0"))
+        )
+
+    def content(self, commit: str, name: str) -> str:
+        """Empty where the commit has no such file."""
+        return self._run("cat-file", "blob", f"{commit}:{name}").stdout
+
+    def tracked_files(self) -> list[str]:
+        """Those in and below this folder. There are none outside a repository."""
+        return list(filter(None, self._run("ls-files", "-z").stdout.split("\0")))
 
     def branch(self) -> str:
         """The current branch, or `HEAD` where that is detached."""

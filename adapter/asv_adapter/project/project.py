@@ -1,5 +1,6 @@
 """A project: its asv.conf.json, and the folders, suites and repository that it names."""
 
+import contextlib
 import dataclasses
 import glob
 import os
@@ -80,6 +81,16 @@ class Project:
             )
         return cls(path.parent.resolve() / path.name, read_config(path))
 
+    @classmethod
+    def that_owns(cls, results_dir: Path) -> Self | None:
+        """The project around the results folder or the working folder, if these are its results."""
+        results_dir = results_dir.resolve()
+        for path in filter(None, map(find_config, (results_dir, Path.cwd()))):
+            with contextlib.suppress(UserError):  # Results can be read without their config.
+                if (project := cls.load(path)).results_dir.resolve() == results_dir:
+                    return project
+        return None
+
     @cached_property
     def suites(self) -> dict[str, Suite]:
         """By key, with patterns expanded. A later mention of a file replaces an earlier one."""
@@ -148,6 +159,7 @@ class Project:
         named = [branch for branch in self.conf.get("branches", []) if branch and self.git.find(branch)]
         return named or ["HEAD"]
 
+    @cached_property
     def asv_config(self) -> Any:
         """asv's own Config, with the project's plugins loaded. asv works from the config's folder."""
         from asv_adapter.asv_compat import asv_setup
@@ -157,4 +169,4 @@ class Project:
     def asv_repo(self) -> Any:
         from asv_adapter.asv_compat import asv_setup
 
-        return asv_setup.repo_of(self.asv_config())
+        return asv_setup.repo_of(self.asv_config)

@@ -1,6 +1,7 @@
 """The "adapter" section of asv.conf.json, validated."""
 
 import difflib
+import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from asv_adapter.records import Direction, Method, Series
 
 DEFAULT_THRESHOLD = 0.05
 DEFAULT_TIMEOUT_S = 1800.0
+SHOWN_DIGITS = 12
+"""Of a version, in `list`. asv's own have 64."""
 NUMBER = (int, float)
 TYPE_NAMES: dict[Any, str] = {
     str: "a string",
@@ -20,7 +23,7 @@ TYPE_NAMES: dict[Any, str] = {
     int: "a positive whole number",
     NUMBER: "a positive number",
 }
-SECTION_KEYS = {"suites": list, "overrides": list, "timeout": NUMBER, "samples": int}
+SECTION_KEYS = {"suites": list, "overrides": list, "timeout": NUMBER, "samples": int, "share_messages": bool}
 SUITE_KEYS = {
     **dict.fromkeys(["path", "module", "binary", "cwd"], str),
     "args": list,
@@ -56,7 +59,9 @@ class Suite:
 
     @property
     def key(self) -> str:
-        """What `Method.suite` holds."""
+        """What `Method.suite` holds. It is stored, so it is never an absolute path."""
+        if self.binary and os.path.isabs(self.binary):
+            return self.name
         return str(self.path or self.module or self.binary)
 
     @property
@@ -100,6 +105,7 @@ class Settings:
     overrides: tuple[Override, ...] = ()
     timeout_s: float = DEFAULT_TIMEOUT_S
     samples: int | None = None
+    share_messages: bool = False
 
     def setting(self, key: str, series: Series) -> Any:
         """The value from the last override that sets `key` for the series, or None."""
@@ -115,15 +121,24 @@ class Settings:
         extra = series.quantity.removeprefix("extra:")
         return any(extra in o.extras and o.matches(series.method, series.name) for o in self.overrides)
 
+    def pinned_version(self, name: str) -> str | None:
+        return next((o.version for o in reversed(self.overrides) if o.version and o.matches(name)), None)
+
+    def kept(self, name: str, digest: str) -> str:
+        """The earlier digest that `keep_history` declares this one equal to, or else itself."""
+        declared = {
+            new: old
+            for o in self.overrides
+            if o.keep_history and o.matches(name)
+            for new, old in o.keep_history.items()
+        }
+        for _ in declared:  # One edit may follow another.
+            digest = declared.get(digest) or declared.get(digest[:SHOWN_DIGITS], digest)
+        return digest
+
     def with_chosen_version(self, method: Method) -> Method:
-        for override in self.overrides:
-            if override.matches(method.id):
-                same = override.keep_history
-                method = method._replace(
-                    version=override.version or same.get(method.version, method.version),
-                    arguments=same.get(method.arguments, method.arguments),
-                )
-        return method
+        version = self.pinned_version(method.id) or self.kept(method.id, method.version)
+        return method._replace(version=version, arguments=self.kept(method.id, method.arguments))
 
 
 def parse(section: Any, file: str) -> Settings:
@@ -137,6 +152,7 @@ def parse(section: Any, file: str) -> Settings:
         tuple(_override(o, f"{where}, override {n}") for n, o in enumerate(section.get("overrides", []), 1)),
         timeout_s,
         section.get("samples"),
+        section.get("share_messages", False),
     )
 
 

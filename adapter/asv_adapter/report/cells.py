@@ -34,8 +34,8 @@ def one_line(text: str) -> str:
 
 
 def gist(reason: str) -> str:
-    """A traceback says the most on its last line."""
-    return (reason.strip().splitlines() or [""])[-1][:REASON_LENGTH]
+    """A shared message follows the reason's own line, and starts with the exception."""
+    return " ".join(reason.strip().splitlines()[:2])[:REASON_LENGTH]
 
 
 def prefix_for(value: float, unit: str) -> tuple[float, str]:

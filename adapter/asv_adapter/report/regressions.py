@@ -11,7 +11,7 @@ NOTHING = "No regression in the stored history."
 
 
 def _verdict(step: HistoryStep) -> str:
-    return "recovered" if step.recovered else step.verdict
+    return "edited" if step.edited else "recovered" if step.recovered else step.verdict
 
 
 def _numbers(step: HistoryStep) -> tuple[str, str]:
@@ -21,6 +21,8 @@ def _numbers(step: HistoryStep) -> tuple[str, str]:
 
 def _where(step: HistoryStep) -> str:
     last = cells.short(step.commits[-1])
+    if step.edited:
+        return f"{cells.short(step.before)}..{last}: the benchmark was edited, in {', '.join(step.edited)}"
     if len(step.commits) == 1:
         return f"{last} {step.subject}"
     return f"{cells.short(step.before)}..{last} ({len(step.commits)} commits)"
@@ -62,7 +64,8 @@ def as_json(steps: Sequence[HistoryStep]) -> str:
             **cells.series_fields(step.series),
             "machine": step.machine,
             "environment": step.environment,
-            "verdict": step.verdict,
+            "verdict": "edited" if step.edited else step.verdict,
+            "edited": list(step.edited),
             "recovered": step.recovered,
             "old": step.old,
             "new": step.new,

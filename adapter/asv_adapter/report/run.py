@@ -44,6 +44,13 @@ def out_of_bounds(entry: str, metric: Metric) -> str:
     return one_line(f"  out of bounds: {entry} {metric.name} is {metric.value:g} ({', '.join(bounds)})")
 
 
+def edited_input(file: str, then: str, now: str) -> str:
+    keep = f'"keep_history": {{"{now}": "{then}"}}'
+    return one_line(
+        f"  {file} has changed, so its benchmarks have a new version. An override with {keep} joins the two."
+    )
+
+
 def summary(tally: Mapping[str, int], total: int, noun: str = "commit") -> str:
     wording = {
         "measured": "measured",

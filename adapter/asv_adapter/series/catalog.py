@@ -5,65 +5,26 @@ are learned from executions, and kept in a file that is meant to be checked in.
 """
 
 import json
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from asv_adapter.codec import DAMAGE
 from asv_adapter.errors import UserError
-from asv_adapter.files import write_atomically
-from asv_adapter.records import Direction, Entry, Execution, Kind, Method, Metric, Status
+from asv_adapter.files import conflict_sides, write_atomically
+from asv_adapter.records import Direction, Kind, Method, default_name
+from asv_adapter.series.summaries import Report, Summary
 
 VERSION = 1
 # Names that a method no longer reports are kept for old commits and other machines, up to this many.
 MAX_ABSENT_NAMES = 32
-RATE_UNITS = {"metric:items_per_second": "items/s", "metric:bytes_per_second": "B/s", "throughput": "MB/s"}
-# time.time() and the worker's clock may disagree a little, and the first ticks coarsely on Windows.
-CLOCK_SLACK = 1.02
-
-
-class Quantity(NamedTuple):
-    key: str
-    value: float
-    direction: Direction
-
-
-def quantities(entry: Entry) -> Iterator[Quantity]:
-    """The numbers of an entry, and which way each is better as far as the entry says."""
-    for key, value in (
-        ("wall_time", entry.wall_time),
-        ("cpu_time", entry.cpu_time),
-        ("throughput", entry.throughput),
-    ):
-        # Zero is the proto's "unset", and -1 is TensorFlow's.
-        if value != 0 and not value < 0:
-            yield Quantity(key, value, Direction.HIGHER if key in RATE_UNITS else Direction.LOWER)
-    seen: Counter[str] = Counter()
-    for metric in entry.metrics:
-        seen[metric.name] += 1
-        yield Quantity(
-            f"metric:{_numbered(metric.name, seen[metric.name])}", metric.value, _direction(metric)
-        )
-    for key, extra in entry.extras.items():
-        if not isinstance(extra, str):
-            yield Quantity(f"extra:{key}", extra, Direction.UNKNOWN)
-
-
-def _direction(metric: Metric) -> Direction:
-    if (metric.min_value is None) != (metric.max_value is None):
-        return Direction.HIGHER if metric.max_value is None else Direction.LOWER
-    return Direction.HIGHER if f"metric:{metric.name}" in RATE_UNITS else Direction.UNKNOWN
-
-
-def _numbered(name: str, occurrence: int) -> str:
-    return name if occurrence == 1 else f"{name} #{occurrence}"
 
 
 @dataclass
-class Known:
-    """What has been learned of one method."""
+class MethodFacts:
+    """What has been learned of one version of a method."""
 
     method: Method
     series: dict[str, dict[str, Direction]] = field(default_factory=dict)
@@ -75,74 +36,92 @@ class Known:
     """The positions of reports whose names change from run to run."""
     since: str = ""
     """For a suite that comes from the commit: the commit that set `method.version`."""
+    cache: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
+    """For what follows from these facts. It is emptied when they change."""
 
-    def named_entries(self, execution: Execution) -> Iterator[tuple[str, Entry]]:
-        """Each entry under a name of its own."""
-        taken: Counter[str] = Counter()
-        for position, entry in enumerate(execution.entries, 1):
-            name = f"{self.default_name} (report {position})" if position in self.varying else entry.name
-            while taken[name]:
-                taken[name] += 1
-                name = _numbered(name, taken[name])
-            taken[name] += 1
-            yield name, entry
+    def name_of(self, report: Report) -> str:
+        if report.position in self.varying:
+            return f"{default_name(self.method)} (report {report.position})"
+        return report.name
 
-    @property
-    def default_name(self) -> str:
-        """What TensorFlow calls an entry that is given no name."""
-        return default_name(self.method)
-
-    def learn(self, executions: Sequence[Execution]) -> list[str]:
-        """Take in executions from one build, and return what the user should hear of them."""
-        succeeded = [execution for execution in executions if execution.status is Status.OK]
-        messages = self._notice_varying_names(succeeded)
-        before, present = list(self.series), {}
-        for execution in succeeded:
-            for name, entry in self.named_entries(execution):
-                present[name] = True
-                self.series.setdefault(name, {}).update({q.key: q.direction for q in quantities(entry)})
-        self.notice_units(succeeded)
+    def learn(self, summary: Summary) -> list[str]:
+        """Take in a new run, and return what the user should hear of it."""
+        messages = [
+            f"report {position} has another name in every run, so it is tracked by position"
+            for position in self._notice_varying_names(summary)
+        ]
+        before, present = list(self.series), self._add_names(summary)
+        self._notice_units(summary)
         absent = [name for name in before if name not in present]
-        if before and succeeded:
-            messages += _mention("reported new names", present.keys() - set(before))
+        if before and summary.samples:
+            messages += _mention("reported new names", present - set(before))
             messages += _mention("did not report", absent)
             for name in absent[:-MAX_ABSENT_NAMES]:
                 del self.series[name]
             self.not_seconds = [name for name in self.not_seconds if name in self.series]
+        self.cache.clear()
         return messages
 
-    def notice_units(self, executions: Iterable[Execution]) -> None:
-        """A wall_time that is longer than the call which reported it cannot be in seconds."""
-        for execution in executions:
-            longest = math.inf if execution.elapsed_s is None else execution.elapsed_s * CLOCK_SLACK
-            for name, entry in self.named_entries(execution):
-                if longest < entry.wall_time < math.inf and name not in self.not_seconds:
-                    self.not_seconds.append(name)
+    def catch_up(self, summary: Summary) -> None:
+        """Stored runs may have come without the catalog that learned from them."""
+        if not self.series and summary.reports and not summary.has_imports:
+            self.learn(summary)
+        self._notice_units(summary)
 
-    def _notice_varying_names(self, executions: Sequence[Execution]) -> list[str]:
-        reports = [[entry.name for entry in execution.entries] for execution in executions]
-        if len(reports) < 2 or len(set(map(len, reports))) > 1:
+    def _add_names(self, summary: Summary) -> set[str]:
+        for report in summary.reports:
+            quantities = {column.quantity: column.direction for column in report.columns}
+            self.series.setdefault(self.name_of(report), {}).update(quantities)
+        return set(map(self.name_of, summary.reports))
+
+    def _notice_units(self, summary: Summary) -> None:
+        for report in summary.reports:
+            if report.outlasts_call and (name := self.name_of(report)) not in self.not_seconds:
+                self.not_seconds.append(name)
+                self.cache.clear()
+
+    def _notice_varying_names(self, summary: Summary) -> list[int]:
+        reports = summary.reports
+        unique = Counter(report.position for report in reports if report.count == 1)
+        length = max((report.position for report in reports), default=0)
+        if summary.samples < 2 or sum(report.count for report in reports) != length * summary.samples:
             return []
-        seen = Counter(name for names in reports for name in set(names))
-        positions = [
-            position
-            for position, names in enumerate(zip(*reports, strict=True), 1)
-            if position not in self.varying and all(seen[name] == 1 for name in names)
-        ]
-        for position in positions:
-            for names in reports:
-                self.series.pop(names[position - 1], None)
+        positions = sorted(
+            p for p, count in unique.items() if count == summary.samples and p not in self.varying
+        )
+        for report in reports:
+            if report.position in positions:
+                self.series.pop(report.name, None)
         self.varying = sorted(self.varying + positions)
-        return [
-            f"report {position} has another name in every run, so it is tracked by position"
-            for position in positions
-        ]
+        return positions
 
+    def encode(self) -> dict[str, Any]:
+        fields = {
+            **self.method._replace(id="", source="")._asdict(),
+            **vars(self),
+            "method": None,
+            "cache": None,
+        }
+        fields["first_arguments"] = (
+            self.first_arguments if self.first_arguments != self.method.arguments else ""
+        )
+        return {key: value for key, value in fields.items() if value}
 
-def default_name(method: Method) -> str:
-    if method.kind is Kind.PYTHON:
-        return method.owner.rpartition(".")[2] + method.id[len(method.owner) :]
-    return method.id.removeprefix(f"{method.owner}.") if method.kind is Kind.NATIVE else method.id
+    @classmethod
+    def decode(cls, method_id: str, fields: dict[str, Any]) -> Self:
+        given = {name: fields.get(name, "") for name in Method._fields}
+        method = Method(**{**given, "id": method_id, "kind": Kind(fields["kind"])})
+        return cls(
+            method,
+            {
+                name: {q: Direction(d) for q, d in found.items()}
+                for name, found in fields.get("series", {}).items()
+            },
+            fields.get("first_arguments", method.arguments),
+            list(fields.get("not_seconds", ())),
+            list(fields.get("varying", ())),
+            str(fields.get("since", "")),
+        )
 
 
 def _mention(what: str, names: Iterable[str]) -> list[str]:
@@ -151,8 +130,8 @@ def _mention(what: str, names: Iterable[str]) -> list[str]:
     return [f"{what}: {', '.join(listed[:3])}{more}"] if listed else []
 
 
-class Listed(NamedTuple):
-    """The working-tree files that a suite's methods were last read from."""
+class SuiteState(NamedTuple):
+    """The working-tree files that a suite's methods were read from, and a digest of them and its settings."""
 
     files: list[str]
     digest: str
@@ -161,9 +140,9 @@ class Listed(NamedTuple):
 @dataclass
 class Catalog:
     path: Path
-    suites: dict[str, Listed] = field(default_factory=dict)
-    methods: dict[str, Known] = field(default_factory=dict)
-    _unlisted: dict[str, Known] = field(default_factory=dict)
+    suites: dict[str, SuiteState] = field(default_factory=dict)
+    methods: dict[str, MethodFacts] = field(default_factory=dict)
+    _unlisted: dict[tuple[str, str], MethodFacts] = field(default_factory=dict)
     _saved: bytes = b""
 
     @classmethod
@@ -171,20 +150,26 @@ class Catalog:
         catalog = cls(path)
         if not path.exists():
             return catalog
+        catalog._saved = path.read_bytes()
+        sides = conflict_sides(catalog._saved)
         try:
-            data = json.loads(path.read_bytes())
-            if data["version"] != VERSION:
-                raise UserError(
-                    f"{path} has format version {data['version']}. Upgrade asv-adapter to read it."
-                )
-            catalog.suites = {key: Listed(**listed) for key, listed in data["suites"].items()}
-            catalog.methods = {key: _decode(key, fields) for key, fields in data["methods"].items()}
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            for data in map(json.loads, sides):
+                if data["version"] != VERSION:
+                    raise UserError(
+                        f"{path} has format version {data['version']}. Upgrade asv-adapter to read it."
+                    )
+                for key, state in data["suites"].items():
+                    # Each side of a conflict may describe another state of the suite.
+                    first = catalog.suites.setdefault(key, SuiteState(**state))
+                    catalog.suites[key] = first if first == SuiteState(**state) else first._replace(digest="")
+                for key, fields in data["methods"].items():
+                    if key not in catalog.methods or not catalog.methods[key].series:
+                        catalog.methods[key] = MethodFacts.decode(key, fields)
+        except DAMAGE as error:
             raise UserError(
-                f"The catalog {path} is damaged ({error!r:.100}). After a merge conflict take either side; "
-                "otherwise restore it from git, or delete it and it is learned again."
+                f"The catalog {path} is damaged ({error!r:.100}). "
+                "Restore it from git, or delete it and it is learned again."
             ) from None
-        catalog._saved = catalog.encode()
         return catalog
 
     def encode(self) -> bytes:
@@ -192,45 +177,36 @@ class Catalog:
         def lines(items: Iterable[tuple[str, Any]]) -> str:
             return ",".join(f"\n  {json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(items))
 
-        suites = lines((key, listed._asdict()) for key, listed in self.suites.items())
-        methods = lines((key, _encode(known)) for key, known in self.methods.items())
+        suites = lines((key, state._asdict()) for key, state in self.suites.items())
+        methods = lines((key, facts.encode()) for key, facts in self.methods.items())
         return f'{{"version": {VERSION},\n"suites": {{{suites}\n}},\n"methods": {{{methods}\n}}}}\n'.encode()
 
     def save(self) -> None:
         encoded = self.encode()
-        if encoded != self._saved and (self.methods or self._saved):
+        if encoded != self._saved.replace(b"\r\n", b"\n") and (self.methods or self._saved):
             write_atomically({self.path: encoded})
             self._saved = encoded
 
-    def known(self, method: Method) -> Known:
-        """What is known of the method. One that the catalog lacks gets a record that is not saved."""
-        known = self.methods.get(method.id) or self._unlisted.get(method.id)
-        return known or self._unlisted.setdefault(method.id, Known(method, first_arguments=method.arguments))
+    def facts(self, method: Method) -> MethodFacts:
+        """A method or a version that the catalog lacks gets facts that are not saved."""
+        listed = self.methods.get(method.id)
+        if listed and listed.method.version == method.version:
+            return listed
+        if (key := (method.id, method.version)) not in self._unlisted:
+            first = listed.first_arguments if listed else method.arguments
+            self._unlisted[key] = MethodFacts(method, first_arguments=first)
+        return self._unlisted[key]
 
-    def of_suite(self, key: str) -> list[Known]:
-        return [known for known in self.methods.values() if known.method.suite == key]
+    def of_suite(self, key: str) -> list[Method]:
+        return [facts.method for facts in self.methods.values() if facts.method.suite == key]
 
+    def replace_suite(self, key: str, state: SuiteState, methods: Iterable[MethodFacts]) -> None:
+        self.methods = {name: facts for name, facts in self.methods.items() if facts.method.suite != key}
+        self.methods |= dict(sorted({facts.method.id: facts for facts in methods}.items()))
+        self.suites[key] = state
 
-def _encode(known: Known) -> dict[str, Any]:
-    fields = {**known.method._replace(id="", source="")._asdict(), **vars(known), "method": None}
-    fields["first_arguments"] = (
-        known.first_arguments if known.first_arguments != known.method.arguments else ""
-    )
-    return {key: value for key, value in fields.items() if value}
-
-
-def _decode(key: str, fields: dict[str, Any]) -> Known:
-    method = Method(
-        **{**{name: fields.get(name, "") for name in Method._fields}, "id": key, "kind": Kind(fields["kind"])}
-    )
-    return Known(
-        method,
-        {
-            name: {q: Direction(d) for q, d in found.items()}
-            for name, found in fields.get("series", {}).items()
-        },
-        fields.get("first_arguments", method.arguments),
-        list(fields.get("not_seconds", ())),
-        list(fields.get("varying", ())),
-        str(fields.get("since", "")),
-    )
+    def keep_suites(self, keys: Collection[str]) -> None:
+        """Forget the others, unless one of these has yet to be listed and may be where they have moved."""
+        if keys and self.suites.keys() >= set(keys):
+            self.suites = {key: state for key, state in self.suites.items() if key in keys}
+            self.methods = {name: facts for name, facts in self.methods.items() if facts.method.suite in keys}

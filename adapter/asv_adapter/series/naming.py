@@ -1,19 +1,14 @@
 """asv's identifiers for our series: safe in its file names, URLs and command lines."""
 
-import hashlib
 import re
 from functools import lru_cache
 
-from asv_adapter.records import Kind, Method
+from asv_adapter.records import Kind, Method, digest
 
 MODULE = "translated"
 # Three parts must fit in a file name of 255 bytes.
 MAX_PART = 70
 _WORDS = re.compile(r"[A-Za-z0-9]+(_[A-Za-z0-9]+)*")
-
-
-def digest(*parts: object, length: int = 12) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:length]
 
 
 def _identifier(parts: list[str], separator: str) -> str:
@@ -50,6 +45,11 @@ def _benchmark_name(kind: Kind, owner: str, family: str, prefix: str, suffix: st
         group, function = _identifier([owner], "__"), _identifier([family], "__")
     quantity = f"__{_identifier(suffix.split(':'), '__')}" if suffix else ""
     return f"{MODULE}.{group}.{prefix}_{function}{quantity}"
+
+
+def stem_of(benchmark: str) -> str:
+    """The part of a benchmark's name that no move, unit or direction changes, and then its quantity."""
+    return benchmark.rpartition(".")[2].partition("_")[2]
 
 
 def label(series_name: str) -> str:

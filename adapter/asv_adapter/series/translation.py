@@ -2,17 +2,26 @@
 
 import json
 import math
-import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from asv_adapter.project.settings import Settings
-from asv_adapter.records import Direction, Execution, Kind, Measurement, Method, MethodRun, Series, Status
+from asv_adapter.records import (
+    Definition,
+    Direction,
+    Entry,
+    Kind,
+    Measurement,
+    Method,
+    Metric,
+    Series,
+    Status,
+    default_name,
+)
 from asv_adapter.series import naming
-from asv_adapter.series.catalog import RATE_UNITS, Catalog, Known, quantities
-
-Definition = dict[str, Any]
-"""One benchmark of asv's benchmarks.json."""
+from asv_adapter.series.catalog import Catalog, MethodFacts
+from asv_adapter.series.summaries import LARGEST, RATE_UNITS, Column, Summary, column, reports_of
 
 SECONDS_PER = {"seconds": 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 SECONDS_PER |= {"milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
@@ -20,8 +29,6 @@ NO_UNIT = "unit"
 TIMES = ("wall_time", "cpu_time")
 NOT_REPORTED = "The method ran, but did not report this."
 PLACEHOLDER = "(nothing reported yet)"
-# asv squares and sums its values, and an infinity there crashes `publish` or takes all memory.
-LARGEST = 1e100
 # Our workers keep the time limits. asv's own would cover a whole round, and the import.
 ASV_TIMEOUT_S = 7 * 24 * 3600
 
@@ -33,6 +40,8 @@ class Slot(NamedTuple):
     method: Method
     benchmark: str
     params: tuple[str, ...]
+    entry: str = ""
+    """The name of the report that feeds it."""
     scale: float = 1.0
     total: bool = False
 
@@ -42,33 +51,48 @@ class Slot(NamedTuple):
         return self.series.direction is Direction.HIGHER and self.method.kind is not Kind.ASV
 
 
-class Cell(NamedTuple):
-    """A measurement, as asv is to store it."""
+class Statistics(Mapping[str, float]):
+    """asv's statistics of some samples. Its interval is slow to compute, and seldom wanted."""
 
-    slot: Slot
-    measurement: Measurement
-    samples: Sequence[float]
-    failed: bool
-    reason: str
-    number: int = 1
+    def __init__(self, samples: list[float], number: int = 1) -> None:
+        self._samples, self._number = samples, number
+
+    @cached_property
+    def _values(self) -> dict[str, float]:
+        from asv_runner.statistics import compute_stats
+
+        return dict(compute_stats(self._samples, self._number)[1])
+
+    def __getitem__(self, key: str) -> float:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
 
 
 class Translator:
     def __init__(self, settings: Settings, catalog: Catalog) -> None:
         self.settings, self.catalog = settings, catalog
         self.handwritten: dict[str, Definition] = {}
-        """As asv_runner last discovered them, or as benchmarks.json has them."""
+        """The project's own benchmarks, as asv_runner defines them."""
         self._has_named_unit_setting = False
-        self._by_entry_name: dict[str, Known | None] | None = None
 
-    def slot(self, method: Method, name: str, quantity: str, direction: Direction) -> Slot | None:
+    def _slot(
+        self, facts: MethodFacts, method: Method, name: str, quantity: str, direction: Direction
+    ) -> Slot | None:
         """Where one quantity of one entry goes. None for an extra that is not tracked."""
-        known = self.catalog.known(method)
-        series = Series(_series_name(known, method, name), quantity, method.id, "", direction)
+        direction = facts.series.get(name, {}).get(quantity, direction)
+        series = Series(_series_name(facts, method, name), quantity, method.id, "", direction)
         if quantity.startswith("extra:") and not self.settings.tracks_extra(series):
             return None
         usual_unit = "seconds" if quantity in TIMES else RATE_UNITS.get(quantity, NO_UNIT)
-        default_unit = NO_UNIT if quantity in TIMES and name in known.not_seconds else usual_unit
+        default_unit = NO_UNIT if quantity in TIMES and name in facts.not_seconds else usual_unit
         unit = self.settings.setting("unit", series) or default_unit
         scale = SECONDS_PER.get(unit, 1.0)
         total = bool(self.settings.setting("total", series))
@@ -83,48 +107,35 @@ class Translator:
         benchmark = naming.benchmark_name(
             method, *(("time", "") if suffix == "wall_time" else ("track", suffix))
         )
-        return Slot(series, method, benchmark, (naming.label(series.name),), scale, total)
+        return Slot(series, method, benchmark, (naming.label(series.name),), name, scale, total)
 
     def known_slots(self, method: Method) -> list[Slot]:
         """The method's series, or a stand-in that can show a failure until it has reported any."""
         if method.kind is Kind.ASV:
-            return [self._handwritten_slot(method)]
-        known = self.catalog.known(method)
-        found = (self.slot(method, n, q, d) for n, listed in known.series.items() for q, d in listed.items())
-        return [slot for slot in found if slot] or [placeholder(method, known)]
+            series = handwritten_series(method.id, self.handwritten.get(method.family, {}))
+            series = series._replace(direction=self.settings.setting("direction", series) or series.direction)
+            return [Slot(series, method, method.family, tuple(json.loads(method.case or "[]")))]
+        facts = self.catalog.facts(method)
+        if method not in facts.cache:
+            found = (
+                self._slot(facts, method, n, q, d)
+                for n, known in facts.series.items()
+                for q, d in known.items()
+            )
+            facts.cache[method] = [slot for slot in found if slot] or [placeholder(method)]
+        slots: list[Slot] = facts.cache[method]
+        return slots
 
-    def _handwritten_slot(self, method: Method) -> Slot:
-        series = handwritten_series(method.id, self.handwritten.get(method.family, {}))
-        series = series._replace(direction=self.settings.setting("direction", series) or series.direction)
-        return Slot(series, method, method.family, tuple(json.loads(method.case or "[]")))
-
-    def joined(self, run: MethodRun) -> MethodRun:
-        """Imported entries belong to the measured method that reports their name, if just one does."""
-        if run.method.kind is not Kind.IMPORTED:
-            return run
-        names = {entry.name for execution in run.executions for entry in execution.entries}
-        reporter = self.reporter_of(min(names, default=run.method.id))
-        return run._replace(method=reporter) if reporter else run
-
-    def reporter_of(self, entry_name: str) -> Method | None:
-        if self._by_entry_name is None:
-            self._by_entry_name = {}
-            for known in self.catalog.methods.values():
-                for name in known.series:
-                    self._by_entry_name[name] = None if name in self._by_entry_name else known
-        reporter = self._by_entry_name.get(entry_name)
-        return reporter.method if reporter else None
-
-    def learn(self, run: MethodRun) -> list[str]:
-        """Add the run's names to the catalog, and return what the user should hear."""
-        known = self.catalog.methods.get(run.method.id)
-        if known is None or run.method.kind is Kind.ASV:
+    def learn(self, summary: Summary) -> list[str]:
+        """Add a new run's names to the catalog, and return what the user should hear."""
+        method = summary.method
+        if method.kind is Kind.ASV:
             return []
-        self._by_entry_name = None
-        doubted = set(known.not_seconds)
-        messages = known.learn(run.executions)
-        fresh = (name for name in known.not_seconds if name not in doubted)
-        slots = (self.slot(run.method, name, "wall_time", Direction.LOWER) for name in fresh)
+        facts = self.catalog.facts(method)
+        doubted = set(facts.not_seconds)
+        messages = facts.learn(summary)
+        fresh = (name for name in facts.not_seconds if name not in doubted)
+        slots = (self._slot(facts, method, name, "wall_time", Direction.LOWER) for name in fresh)
         if any(slot and slot.series.unit == NO_UNIT for slot in slots):
             messages.append(
                 "a wall_time is longer than the call took, so it is kept as reported, with no unit"
@@ -132,112 +143,156 @@ class Translator:
             if not self._has_named_unit_setting:
                 messages[-1] += '. To name its unit, add {"match": REGEX, "unit": "ms"} to "overrides"'
             self._has_named_unit_setting = True
-        return [f"{run.method.id}: {message}." for message in messages]
+        return [f"{method.id}: {message}." for message in messages]
 
-    def cells(self, run: MethodRun) -> list[Cell]:
-        """Every series of the run's method: those that it reported, and those that it did not."""
-        method = run.method
-        samples: dict[Slot, list[float]] = {}
-        succeeded = [execution for execution in run.executions if execution.status is Status.OK]
-        for slot, value in self._values(method, succeeded):
-            samples.setdefault(slot, []).append(value)
-        number = succeeded[0].entries[0].iters or 1 if method.kind is Kind.ASV and succeeded else 1
-        cells = [_cell(slot, values, number) for slot, values in samples.items()]
-        status, reason = outcome(run.executions)
+    def measurements(self, summary: Summary) -> list[tuple[Slot, Measurement]]:
+        """Every series of the method: those that it reported, and those that it did not."""
+        method = summary.method
+        if method.kind is Kind.ASV:
+            columns = [(self.known_slots(method)[0], report.columns[0]) for report in summary.reports]
+        else:
+            columns = self._columns(summary)
+        version, outdated = summary.outdated or method.version, bool(summary.outdated)
+        found = [(slot, _measurement(slot, own, version, outdated)) for slot, own in columns]
+        if columns and summary.has_imports and not summary.platform:
+            return found  # An imported file need not hold all that the method reports.
+        status, reason = summary.outcome.status, summary.outcome.reason
         if status is Status.OK:
             status, reason = Status.SKIPPED, NOT_REPORTED
-        if method.kind is Kind.IMPORTED and succeeded:
-            return cells
-        reported = {slot.series[:2] for slot in samples}
+        reported = {slot.series for slot, _ in columns}
         for slot in self.known_slots(method):
-            if slot.series[:2] not in reported and not (samples and is_placeholder(slot.series)):
-                measurement = Measurement(slot.series, status, version=method.version, reason=reason)
-                cells.append(Cell(slot, measurement, (), status.is_failure, reason))
-        return cells
+            if slot.series not in reported and not (columns and is_placeholder(slot.series)):
+                lacking = Measurement(slot.series, status, None, (), version, outdated, reason)
+                found.append((slot, lacking._replace(in_runs=method.kind is not Kind.ASV)))
+        return found
 
-    def _values(self, method: Method, executions: Sequence[Execution]) -> Iterator[tuple[Slot, float]]:
-        if method.kind is Kind.ASV:
-            only = self._handwritten_slot(method)
-            yield from (
-                (only, entry.metrics[0].value) for execution in executions for entry in execution.entries
-            )
-            return
-        known = self.catalog.known(method)
-        known.notice_units(executions)  # Results may have come without the catalog that learned from them.
-        slots: dict[tuple[str, str], Slot | None] = {}
-        for execution in executions:
-            for name, entry in known.named_entries(execution):
-                for key, value, direction in quantities(entry):
-                    if (name, key) not in slots:
-                        slots[name, key] = self.slot(
-                            method, name, key, known.series.get(name, {}).get(key, direction)
-                        )
-                    if slot := slots[name, key]:
-                        yield (
-                            slot,
-                            value * slot.scale / (entry.iters if slot.total and entry.iters > 0 else 1),
-                        )
+    def out_of_bounds(self, summary: Summary) -> dict[Series, Metric]:
+        """For each series that has one, the last sample outside its bounds."""
+        facts = self.catalog.facts(summary.method)
+        outside = {
+            (facts.name_of(r), f"metric:{metric.name}"): metric
+            for r in summary.reports
+            for metric in r.out_of_bounds
+        }
+        slots = (slot for slot, _ in self._columns(summary)) if outside else ()
+        return {
+            slot.series: outside[key]
+            for slot in slots
+            if (key := (slot.entry, slot.series.quantity)) in outside
+        }
 
-    def define(self, definitions: dict[str, Definition], slot: Slot) -> None:
+    def _columns(self, summary: Summary) -> list[tuple[Slot, Column]]:
+        """The samples of each series, in its unit."""
+        method, facts = summary.method, self.catalog.facts(summary.method)
+        facts.catch_up(summary)
+        slots: dict[tuple[str, str], Slot | None] = facts.cache.setdefault((method,), {})
+        found: dict[tuple[str, str], tuple[Slot, Column]] = {}
+        for report in summary.reports:
+            name = facts.name_of(report) if facts.varying else report.name
+            for own in report.columns:
+                if (key := (name, own.quantity)) not in slots:
+                    slots[key] = self._slot(facts, method, name, own.quantity, own.direction)
+                if slot := slots[key]:
+                    if slot.total or slot.scale != 1 or key in found:
+                        earlier = found[key][1].samples if key in found else []
+                        samples = (
+                            _per_iteration(summary, report.name, own.quantity) if slot.total else own.samples
+                        )
+                        own = column(
+                            own.quantity, own.direction, earlier + [value * slot.scale for value in samples]
+                        )
+                    found[key] = slot, own
+        return list(found.values())
+
+    def define(self, definitions: dict[str, Definition], slot: Slot) -> Definition:
         """Add a translated series to asv's definitions."""
         series, method = slot.series, slot.method
-        if slot.benchmark not in definitions:
+        if "adapter" not in definitions.get(slot.benchmark, {}):
             timed = slot.benchmark.rpartition(".")[2].startswith("time_")
             unit = inverse_unit(series.unit) if slot.inverse else series.unit
             quantity = "" if timed else f" {series.quantity.split(':', 1)[-1]}{' (inverse)' * slot.inverse}"
+            about = {"quantity": series.quantity, "unit": series.unit, "direction": series.direction.value}
             definitions[slot.benchmark] = {
                 "name": slot.benchmark,
                 "pretty_name": naming.inert(naming.family_title(method) + quantity),
                 "type": "time" if timed else "track",
                 "unit": naming.inert(unit),
                 "code": naming.inert(method.source),
-                "version": self.catalog.known(method).method.version,
+                "version": method.version,
                 "timeout": ASV_TIMEOUT_S,
                 "param_names": ["entry"],
                 "params": [[]],
-                "adapter": {
-                    "quantity": series.quantity,
-                    "unit": series.unit,
-                    "direction": series.direction.value,
-                }
-                | {"kind": method.kind.value, "series": {}},
+                "adapter": {**about, "kind": method.kind.value, "series": {}},
             }
         definition = definitions[slot.benchmark]
         if slot.params[0] not in definition["adapter"]["series"]:
             definition["adapter"]["series"][slot.params[0]] = [method.id, series.name]
             definition["params"][0].append(slot.params[0])
+        return definition
 
 
-def outcome(executions: Sequence[Execution]) -> tuple[Status, str]:
-    """One status for several executions. A failure is never hidden by a success."""
-    for wanted in (Status.FAILED, Status.TIMEOUT, Status.OK, Status.SKIPPED):
-        for execution in executions:
-            if execution.status is wanted:
-                return wanted, execution.reason
-    return Status.SKIPPED, "It was not executed."
+def _per_iteration(summary: Summary, name: str, quantity: str) -> list[float]:
+    """Summaries do not keep each sample's iters, so this goes back to the executions."""
+    singles = (report for e in summary.executions if e.status is Status.OK for report in reports_of([e]))
+    return [
+        own.median / _iterations(report.entry)
+        for report in singles
+        for own in report.columns
+        if (report.name, own.quantity) == (name, quantity)
+    ]
 
 
-def _series_name(known: Known, method: Method, name: str) -> str:
+def _iterations(entry: Entry) -> int:
+    return entry.iters if entry.iters > 0 else 1
+
+
+def _measurement(slot: Slot, own: Column, version: str, outdated: bool) -> Measurement:
+    in_runs = slot.method.kind is not Kind.ASV
+    if own.is_usable:
+        spread = Statistics(own.samples)
+        return Measurement(
+            slot.series, Status.OK, own.median, own.samples, version, outdated, "", spread, (), in_runs
+        )
+    # Leaving out only those samples would bias the rest.
+    unusable = [value for value in own.samples if not abs(value) < LARGEST]
+    status = Status.SKIPPED if all(map(math.isnan, unusable)) else Status.FAILED
+    reason = f"It reported {unusable[0]}, which cannot be plotted or compared."
+    return Measurement(slot.series, status, None, (), version, outdated, reason, in_runs=in_runs)
+
+
+def for_asv(slot: Slot, measurement: Measurement) -> Measurement:
+    """As asv is to see it: with reciprocals where higher is better."""
+    if not slot.inverse or measurement.value is None:
+        return measurement
+    if (lowest := min(measurement.samples)) < 1 / LARGEST:
+        reason = f"It reported {lowest}, and asv is given reciprocals where higher is better."
+        status = Status.FAILED if lowest == 0 else Status.SKIPPED
+        return measurement._replace(status=status, value=None, samples=(), reason=reason)
+    inverted = column("", Direction.LOWER, [1 / value for value in measurement.samples])
+    return measurement._replace(
+        value=inverted.median, samples=inverted.samples, statistics=Statistics(inverted.samples)
+    )
+
+
+def _series_name(facts: MethodFacts, method: Method, name: str) -> str:
     """Cases share a benchmark, so each needs a name that does not depend on what the others report."""
     if method.kind is Kind.PYTHON and method.case:
-        own = known.default_name
+        own = default_name(method)
         named_after_case = name == own or name.startswith((f"{own} ", f"{own}."))
         if not named_after_case and name != f"{own.partition('.')[0]}.{method.case}":
             name += f" [{method.case}]"
-    return name if method.arguments == known.first_arguments else f"{name} @{method.arguments}"
+    return name if method.arguments == facts.first_arguments else f"{name} @{method.arguments}"
 
 
-def placeholder(method: Method, known: Known) -> Slot:
-    series = Series(f"{known.default_name} {PLACEHOLDER}", "wall_time", method.id, "seconds", Direction.LOWER)
+def placeholder(method: Method) -> Slot:
+    series = Series(
+        f"{default_name(method)} {PLACEHOLDER}", "wall_time", method.id, "seconds", Direction.LOWER
+    )
     return Slot(series, method, naming.benchmark_name(method, "time", ""), (naming.label(series.name),))
 
 
 def is_placeholder(series: Series) -> bool:
     return series.name.endswith(PLACEHOLDER)
-
-
-def handwritten_id(benchmark: str, params: Sequence[str]) -> str:
-    return f"{benchmark}({', '.join(params)})" if params else benchmark
 
 
 def handwritten_series(method_id: str, definition: Mapping[str, Any]) -> Series:
@@ -248,25 +303,3 @@ def handwritten_series(method_id: str, definition: Mapping[str, Any]) -> Series:
 def inverse_unit(unit: str) -> str:
     amount, per, time = unit.partition("/")
     return f"{time}/{amount}" if per and "/" not in time else f"1/{unit}"
-
-
-def _cell(slot: Slot, values: Sequence[float], number: int) -> Cell:
-    version = slot.method.version
-    if unusable := [value for value in values if not abs(value) < LARGEST]:
-        reason = f"It reported {unusable[0]}, which cannot be plotted or compared."
-        # Leaving out only those samples would bias the rest.
-        status = Status.SKIPPED if all(map(math.isnan, unusable)) else Status.FAILED
-        return Cell(
-            slot,
-            Measurement(slot.series, status, version=version, reason=reason),
-            (),
-            status.is_failure,
-            reason,
-        )
-    measurement = Measurement(slot.series, Status.OK, statistics.median(values), tuple(values), version)
-    if not slot.inverse:
-        return Cell(slot, measurement, values, False, "", number)
-    if min(values) < 1 / LARGEST:
-        reason = f"It reported {min(values)}, and asv is given reciprocals where higher is better."
-        return Cell(slot, measurement, (), min(values) == 0, reason)
-    return Cell(slot, measurement, [1 / value for value in values], False, "")

@@ -13,9 +13,10 @@ from asv.publishing import OutputPublisher
 
 from asv_adapter.files import write_atomically
 from asv_adapter.project import settings
-from asv_adapter.records import Direction, Origin
+from asv_adapter.project.project import Project
+from asv_adapter.records import Definition, Direction, Origin, handwritten_id
 from asv_adapter.series import naming, translation
-from asv_adapter.store.reading import read_results
+from asv_adapter.store.reading import Reader
 
 DOWNLOADS = "downloads"
 # asv's script ignores the pages that publishers declare, so the link goes into the page itself.
@@ -55,13 +56,15 @@ class AdapterPages(OutputPublisher):  # type: ignore[misc]
         site = Path(conf.html_dir)
         for definition in benchmarks.values():
             _keep_as_text(definition)
-        unjudged = list(_unjudged(conf, benchmarks))
+        results_dir = Path(conf.results_dir)
+        reader = Reader(results_dir, Project.that_owns(results_dir), log.warning)
+        downloads = list(_write_downloads(reader, site / DOWNLOADS, revisions))
+        unjudged = list(_unjudged(conf, benchmarks, reader))
         if unjudged:
             # One pattern, since `re` caches only a few hundred. asv matches `name(params)@branch`.
             pattern = f"(?:{'|'.join(map(re.escape, unjudged))})(?:[(@]|$)"
             conf.regressions_first_commits = {pattern: None, **conf.regressions_first_commits}
 
-        downloads = list(_write_downloads(Path(conf.results_dir), site / DOWNLOADS, revisions))
         downloads.sort(key=lambda download: -revisions[download.origin.commit])
         listing = page.render("downloads.html", title=f"{conf.project}: downloads", downloads=downloads)
         index = (site / "index.html").read_text(encoding="utf-8")
@@ -72,7 +75,7 @@ class AdapterPages(OutputPublisher):  # type: ignore[misc]
         )
 
 
-def _keep_as_text(definition: translation.Definition) -> None:
+def _keep_as_text(definition: Definition) -> None:
     """asv inserts these as HTML. Translated benchmarks come inert already, and hand-written ones do not."""
     for key in ("pretty_name", "unit", "code"):
         if isinstance(definition.get(key), str):
@@ -80,19 +83,25 @@ def _keep_as_text(definition: translation.Definition) -> None:
     definition["param_names"] = [naming.inert(name) for name in definition["param_names"]]
 
 
-def _unjudged(conf: Any, benchmarks: Mapping[str, translation.Definition]) -> Iterator[str]:
-    """Benchmarks, or cases of them, whose rise is not known to be bad."""
+def _unjudged(conf: Any, benchmarks: Mapping[str, Definition], reader: Reader) -> Iterator[str]:
+    """Benchmarks, or cases of them, that have been deleted or whose rise is not known to be bad."""
     chosen = settings.parse(getattr(conf, "adapter", {}), "asv.conf.json")
     for name, definition in benchmarks.items():
         if "adapter" in definition:
             if definition["adapter"]["direction"] == Direction.UNKNOWN:
                 yield name
+            series = definition["adapter"]["series"]
+            yield from (
+                f"{name}({label})" for label, (method, _) in series.items() if reader.is_deleted(method)
+            )
             continue
         # A hand-written benchmark is stored as it is, never as a reciprocal.
         for params in product(*definition["params"]):
-            series = translation.handwritten_series(translation.handwritten_id(name, params), definition)
-            if chosen.setting("direction", series) in (Direction.HIGHER, Direction.UNKNOWN):
-                yield series.name
+            own = translation.handwritten_series(handwritten_id(name, params), definition)
+            if chosen.setting("direction", own) in (Direction.HIGHER, Direction.UNKNOWN) or reader.is_deleted(
+                own.method
+            ):
+                yield own.name
 
 
 def _neutral_changes(unjudged: Collection[str]) -> str:
@@ -102,11 +111,11 @@ def _neutral_changes(unjudged: Collection[str]) -> str:
     return f"td.change:has({links}) {{ background: none !important }}" if links else ""
 
 
-def _write_downloads(results_dir: Path, folder: Path, commits: Collection[str]) -> Iterator[Download]:
+def _write_downloads(reader: Reader, folder: Path, commits: Collection[str]) -> Iterator[Download]:
     from asv_adapter.exchange.exporting import with_file_names
     from asv_adapter.exchange.result_entries import ResultEntries
 
-    results = read_results(results_dir, commits, on_damage=log.warning)
+    results = (stored.as_result() for stored in reader.results(commits))
     for name, (result, entries) in with_file_names((result, ResultEntries(result)) for result in results):
         write_atomically({folder / f"{name}.pb": entries.to_binary()})
         yield Download(result.origin, f"{name}.pb", entries.counts()[0])

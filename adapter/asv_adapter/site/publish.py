@@ -1,6 +1,7 @@
 """`asv publish`, made safe: built beside the old site, from values that asv can plot."""
 
 import contextlib
+import copy
 import logging
 import logging.handlers
 import os
@@ -19,7 +20,7 @@ from asv.results import Results, iter_results_paths
 from asv_adapter.asv_compat import asv_setup
 from asv_adapter.errors import UserError
 from asv_adapter.project.project import Project
-from asv_adapter.series.translation import LARGEST
+from asv_adapter.series.summaries import LARGEST
 from asv_adapter.site.additions import DOWNLOADS  # Defining its publisher registers that with asv.
 from asv_adapter.store import layout
 from asv_adapter.store.writing import Store
@@ -29,13 +30,12 @@ def publish(project: Project) -> list[str]:
     """Build the site in `project.html_dir`, and return what the user should hear of it."""
     site = project.html_dir.resolve()
     _check_replaceable(site, project)
-    conf = project.asv_config()
+    conf = copy.copy(project.asv_config)
     draft, old = (site.with_name(f".{site.name}.{stage}") for stage in ("new", "old"))
     with layout.turn(project.results_dir), _warnings() as warnings:
-        layout.set_aside_truncated(project.results_dir)
-        if not layout.result_paths(project.results_dir):
+        Store(project).update_view(migrate=False)
+        if not layout.locations(project.results_dir):
             raise UserError(f"There are no results in {project.results_dir}. Run `asv-adapter run` first.")
-        Store(project).refresh()
         if old.exists() and not site.exists():
             old.rename(site)  # An earlier publish was killed between its two renames.
         conf.html_dir = str(draft)

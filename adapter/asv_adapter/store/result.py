@@ -1,271 +1,272 @@
-"""One result, open for writing: asv's file and its sidecar."""
+"""One stored result, as the present benchmarks make of it."""
 
 import json
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Generic, TypeVar, overload
 
-from asv_adapter.errors import UserError
-from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Metric, Origin, Status
-from asv_adapter.series.translation import Cell, Slot, Translator
-from asv_adapter.store import sidecar
-from asv_adapter.store.definitions import Definitions
-from asv_adapter.store.layout import ASV_FORMAT
-from asv_adapter.store.rows import COLUMNS, Row, Stored, pooled
-from asv_adapter.store.sidecar import Note, Record
+from asv_adapter import messages
+from asv_adapter.records import EMPTY, Execution, Kind, Measurement, Method, MethodRun, Result, Status
+from asv_adapter.series import translation
+from asv_adapter.series.present import Present
+from asv_adapter.series.summaries import MEDIAN, Summary, summarise
+from asv_adapter.store import rows
+from asv_adapter.store.contents import Contents, checked_date
+from asv_adapter.store.rows import Cell, Row
+from asv_adapter.store.table import Outcomes, RowReader, RowValues
 
-Key = tuple[bool, str]
-"""Whether a run was imported, and its method's id."""
-
-
-def _key(method: Method) -> Key:
-    return method.kind is Kind.IMPORTED, method.id
-
-
-def _elapsed_s(executions: Iterable[Execution]) -> float:
-    return round(sum(execution.elapsed_s or 0 for execution in executions), 5)
+Item = TypeVar("Item")
 
 
 class StoredResult:
-    def __init__(
-        self,
-        path: Path,
-        origin: Origin,
-        data: dict[str, Any],
-        translator: Translator,
-        rewritten: Collection[str] = (),
-    ) -> None:
-        """`data` is the parsed file, or empty. Raises one of sidecar.DAMAGE where it is damaged."""
-        if data.get("version", ASV_FORMAT) != ASV_FORMAT:
-            raise UserError(
-                f"{path} has asv's format {data['version']}, not {ASV_FORMAT}. Run `asv update` first."
-            )
-        self.path, self.origin, self._translator = path, origin, translator
-        self._data = data
-        self.durations: dict[str, float] = data.get("durations", {})
-        """Seconds spent other than in benchmarks, under keys such as `<build>`."""
-        self._rows = {
-            name: Row.decode(data["result_columns"], row) for name, row in data.get("results", {}).items()
-        }
-        self.header, records = sidecar.read(sidecar.path_for(path)) if data else (sidecar.Header(), [])
-        self._records = {_key(r.run.method): r for r in records if r.stands(self._rows.get, rewritten)}
-        self._changed: set[Key] = {key for key, record in self._records.items() if self._lost_cells(record)}
-        methods = (record.run.method for record in self._records.values())
-        # What stood in for a suite that did not load goes, once it does.
-        self._unloaded = {m.suite: _key(m) for m in methods if not m.version and m.kind is Kind.NATIVE}
+    def __init__(self, contents: Contents, present: Present, row_reader: RowReader) -> None:
+        self.contents, self.origin = contents, contents.origin
+        self._present, self._row_reader = present, row_reader
 
-    def _lost_cells(self, record: Record) -> bool:
-        """Stock asv drops the params that it does not know when it rewrites a row."""
-        cells = ((note, self._rows[note.benchmark].cells.get(tuple(note.params))) for note in record.notes)
-        return any(note.value is not None and not (cell and cell.is_number) for note, cell in cells)
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        """One for each logged method."""
+        return self._present.choose(self.contents.summaries)
+
+    @cached_property
+    def translated(self) -> list[Summary]:
+        return [summary for summary in self.summaries if summary.method.kind is not Kind.ASV]
+
+    @cached_property
+    def by_method(self) -> dict[str, Summary]:
+        return {summary.method.id: summary for summary in self.summaries}
+
+    def measured(self, method: Method) -> Summary | None:
+        """What has been executed of the method, here or by stock asv. Imports do not count."""
+        found = self._measured.get(method.id)
+        if found is None and method.kind is Kind.ASV and method.family in self.contents.rows:
+            row = Row.decode(self.contents.columns, self.contents.rows[method.family])
+            self._measured.update(
+                (s.method.id, s)
+                for s in self._present.choose(summarise([run]) for _, run in row.runs(method.family))
+            )
+        return self._measured.get(method.id)
+
+    @cached_property
+    def _measured(self) -> dict[str, Summary]:
+        own = [summary for summary in self.contents.summaries if not summary.has_imports]
+        chosen = self.summaries if len(own) == len(self.contents.summaries) else self._present.choose(own)
+        return {summary.method.id: summary for summary in chosen}
+
+    def superseded_by(self, run: MethodRun) -> tuple[str, ...]:
+        """The runs that this one is to replace. Only a run with no failure replaces any."""
+        if any(execution.status is not Status.OK for execution in run.executions):
+            return ()
+        judge, method = self._present.judge, run.method
+        earlier = [
+            e
+            for summary in self._all_versions.get(method.id, ())
+            if judge(summary.method, summary.inputs) == judge(method, run.inputs)
+            for e in summary.runs
+        ]
+        if (
+            method.kind is Kind.ASV
+            and not earlier
+            and (found := self.measured(method))
+            and not found.outdated
+        ):
+            earlier = found.runs
+        return tuple(sorted({run_id for other in earlier for run_id in (other.id, *other.replaces)}))
+
+    @cached_property
+    def _all_versions(self) -> dict[str, list[Summary]]:
+        found: dict[str, list[Summary]] = {}
+        for summary in self.contents.summaries:
+            if not summary.has_imports:
+                found.setdefault(self._present.judge(summary.method, summary.inputs)[0].id, []).append(
+                    summary
+                )
+        return found
 
     @property
+    def build(self) -> str | None:
+        return next((visit.build for visit in reversed(self.contents.visits) if not visit.failure), None)
+
+    @property
+    def build_failure(self) -> str | None:
+        """None once the commit has built, even if a later attempt failed."""
+        failures = [visit.failure for visit in self.contents.visits]
+        return failures[-1] if failures and all(failures) else None
+
+    @property
+    def same_build_as(self) -> str | None:
+        return next((summary.same_build_as for summary in self.summaries if summary.same_build_as), None)
+
+    @cached_property
+    def handwritten_rows(self) -> tuple[dict[str, Row], Outcomes]:
+        """The rows of the logged hand-written benchmarks, and what became of each cell."""
+        found: dict[str, Row] = {}
+        outcomes: dict[str, dict[tuple[str, ...], Execution]] = {}
+        for summary in _present_first([s for s in self.summaries if s.method.kind is Kind.ASV]):
+            method = summary.method
+            row = found.setdefault(method.family, Row(method.version or None))
+            params = tuple(json.loads(method.case)) if method.case else ()
+            if (row.version or "") == method.version and len(next(iter(row.cells), params)) == len(params):
+                _put(row, params, _handwritten_cell(summary), summary)
+                outcomes.setdefault(method.family, {})[params] = summary.outcome
+        return found, outcomes
+
+    @cached_property
+    def row_values(self) -> RowValues:
+        """Of hand-written benchmarks, and of translated series whose log is lost."""
+        logged, outcomes = self.handwritten_rows
+        parts = [(self.contents.columns, self.contents.rows)]
+        if logged:
+            parts.append((rows.COLUMNS, {name: row.encode() for name, row in logged.items()}))
+        return self._row_reader.read(parts, outcomes)
+
+    @cached_property
+    def unlogged_measurements(self) -> list[Measurement]:
+        """`row_values.rest`, less what a later run has measured again."""
+        rest = self.row_values.rest
+        if not (rest and self.translated):
+            return rest
+        logged = {measurement.series[:2] for measurement in self.logged_measurements}
+        return [measurement for measurement in rest if measurement.series[:2] not in logged]
+
+    @cached_property
+    def logged_measurements(self) -> list[Measurement]:
+        return [
+            found
+            for summary in self.translated
+            for _, found in self._present.translator.measurements(summary)
+        ]
+
+    @cached_property
+    def measurements(self) -> list[Measurement]:
+        return [*self.row_values.plain.measurements(), *self.unlogged_measurements, *self.logged_measurements]
+
+    @cached_property
     def runs(self) -> list[MethodRun]:
-        """With the entries of translated and imported methods. `run_of` has hand-written values."""
-        return [record.run for record in self._records.values()]
+        share = self._present.settings.share_messages
+        return [
+            MethodRun(
+                summary.method,
+                tuple(messages.shareable(execution, share) for execution in summary.executions),
+                at_ms=summary.at_ms,
+                inputs=summary.inputs,
+                same_build_as=summary.same_build_as,
+            )
+            for summary in self.translated
+        ]
 
-    def started_since(self, time_ms: int) -> bool:
-        return any((row.started_at_ms or 0) >= time_ms for row in self._rows.values())
-
-    def setup_of(self, method: Method) -> str:
-        record = self._records.get(_key(method))
-        return record.setup if record else ""
-
-    def run_of(self, method: Method, any_version: bool = False) -> MethodRun | None:
-        """What is stored for this version of the method."""
-        record = self._records.get(_key(method))
-        stored = record.run if record else None
-        if (
-            stored
-            and not any_version
-            and (stored.method.version, stored.method.arguments) != (method.version, method.arguments)
-        ):
-            stored = None
-        if method.kind is not Kind.ASV or _key(method) in self._changed:
-            return stored
-        # Hand-written values live in asv's file alone, whichever command measured them.
-        row = self._rows.get(method.family)
-        cell = (
-            row.cells.get(tuple(json.loads(method.case or "[]")))
-            if row and row.version == method.version
-            else None
-        )
-        if row is None or cell is None or not cell.is_number:
-            return stored
-        number = cell.statistics.get("number", 0)
-        entries = tuple(
-            Entry(method.id, number, metrics=(Metric("value", v),)) for v in cell.samples or [cell.value]
-        )
-        failures = (e for e in (stored.executions if stored else ()) if e.status.is_failure)
-        return MethodRun(
-            method, (Execution(Status.OK, entries, "", row.started_at_ms or 0, row.duration_s), *failures)
+    def as_result(self, load: "Callable[[], StoredResult] | None" = None) -> Result:
+        """Its lists are made when they are used, from what `load` gives."""
+        load = load or (lambda: self)
+        starts = [self.row_values.started_at_ms, *(summary.started_at_ms for summary in self.translated)]
+        return Result(
+            self.origin,
+            Lazy(load, "measurements"),
+            Lazy(load, "runs"),
+            self.same_build_as,
+            self.build_failure,
+            checked_date(min(filter(None, starts), default=0)),
+            round(self.row_values.duration_s + sum(summary.elapsed_s for summary in self.translated), 5),
+            next((visit.packages for visit in reversed(self.contents.visits) if visit.packages), EMPTY),
         )
 
-    def add(self, run: MethodRun, append: bool = False, setup: str = "") -> None:
-        """Replace what is stored for the method, or add to it. No other method's values change."""
-        if run.method.version and (stand_in := self._unloaded.pop(run.method.suite, None)):
-            for note in self._records.pop(stand_in).notes:
-                self._rows.pop(note.benchmark, None)
-        earlier = self.run_of(run.method) if append else None
-        if earlier:
-            # An old failure gives way to the new outcome; old values never do.
-            kept = tuple(execution for execution in earlier.executions if execution.status is Status.OK)
-            run = run._replace(executions=kept + run.executions)
-        old = self._records.get(_key(run.method))
-        version = old.version if old and earlier else run.method.version
-        self._records[_key(run.method)] = Record(run, version, old.notes if old else (), setup)
-        self._changed.add(_key(run.method))
-
-    def absorb(self, other: "StoredResult") -> list[str]:
-        """Take in another copy of this result, and name what the two disagree on."""
-        translated = [r for r in other._records.values() if r.run.method.kind is not Kind.ASV]
-        projected: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-        for note in (note for record in translated for note in record.notes):
-            projected[note.benchmark].add(tuple(note.params))
-        conflicts = []
-        for name, theirs in other._rows.items():
-            ours = self._rows.setdefault(name, Row(theirs.version))
-            conflicts += [name + why for why in ours.absorb(theirs, projected[name])]
-        for key, record in other._records.items():
-            own = self._records.setdefault(key, record)
-            if record.run.method.kind is not Kind.ASV:
-                if own.run.method[:-1] != record.run.method[:-1]:
-                    conflicts.append(f"{record.run.method.id} was measured under two versions")
-                executions = pooled(own.run.executions, record.run.executions)
-                self._records[key] = own._replace(run=own.run._replace(executions=tuple(executions)))
-                self._changed.add(key)
-        pairs = zip(self.header, other.header, strict=True)
-        self.header = sidecar.Header(*(min(filter(None, pair), default=None) for pair in pairs))
-        for name, seconds in other.durations.items():
-            self.durations[name] = max(seconds, self.durations.get(name, 0))
-        return conflicts
-
-    def versions(self) -> Iterator[tuple[int, str, str | None]]:
-        """When each benchmark was measured, its name, and its version then."""
-        return ((row.started_at_ms or 0, name, row.version) for name, row in self._rows.items())
-
-    def translated_series(self) -> set[tuple[str, str]]:
-        """The benchmark and the label of each."""
-        records = (record for record in self._records.values() if record.run.method.kind is not Kind.ASV)
-        return {(note.benchmark, note.params[0]) for record in records for note in record.notes}
-
-    def translate_again(self) -> None:
-        self._changed.update(
-            key for key, record in self._records.items() if record.run.method.kind is not Kind.ASV
-        )
-
-    def project(self) -> Iterator[Slot]:
-        """Bring asv's rows up to date with the runs, and yield the series that were written."""
-        groups: dict[str, list[Key]] = defaultdict(list)
-        targets: dict[str, Method] = {}
-        for key, record in sorted(self._records.items(), key=lambda item: item[0][0]):  # Measured runs first.
-            if key in self._changed or key[0]:
-                method = self._translator.joined(record.run).method
-                if key[0] and method.kind is not Kind.IMPORTED and not groups[method.id]:
-                    measured = self._records.get(_key(method))
-                    groups[method.id] = [_key(method)] if measured else []
-                    method = measured.run.method if measured else method
-                groups[method.id].append(key)
-                targets.setdefault(method.id, method)
-        for method_id, keys in groups.items():
-            if self._changed.intersection(keys):
-                yield from self._project_group(targets[method_id], keys)
-        self._changed.clear()
-        self._sum_durations()
-
-    def _sum_durations(self) -> None:
-        totals: dict[str, float] = defaultdict(float)
-        for _, record in sorted(self._records.items()):
-            if record.run.method.kind is not Kind.ASV:
-                for benchmark in {note.benchmark for note in record.notes}:
-                    totals[benchmark] += _elapsed_s(record.run.executions)
-        for benchmark, seconds in totals.items():
-            self._rows[benchmark].duration_s = round(seconds, 5)
-
-    def _project_group(self, method: Method, keys: list[Key]) -> Iterator[Slot]:
-        records = [self._records[key] for key in keys]
-        for note in (note for record in records for note in record.notes):
-            if note.benchmark in self._rows and method.kind is not Kind.ASV:
-                self._rows[note.benchmark].cells.pop(tuple(note.params), None)
-        executions = tuple(execution for record in records for execution in record.run.executions)
-        notes: dict[str, list[Note]] = defaultdict(list)
-        for cell in self._translator.cells(MethodRun(method, executions)):
-            notes[cell.slot.series.name.partition(" ")[0]].append(self._put(cell, executions))
-            yield cell.slot
-        for key, record in zip(keys, records, strict=True):
-            names = {entry.name.partition(" ")[0] for e in record.run.executions for entry in e.entries}
-            own = [note for name in (names if key[0] and names else notes) for note in notes.get(name, ())]
-            run = record.run
-            if method.kind is Kind.ASV:
-                run = run._replace(executions=tuple(e._replace(entries=()) for e in executions if e.reason))
-            self._records[key] = record._replace(run=run, version=method.version, notes=own)
-
-    def _put(self, cell: Cell, executions: tuple[Execution, ...]) -> Note:
-        slot, measurement = cell.slot, cell.measurement
-        row = self._rows.get(slot.benchmark)
-        if (
-            row is None
-            or row.version != slot.method.version
-            or len(next(iter(row.cells), slot.params)) != len(slot.params)
-        ):
-            row = self._rows[slot.benchmark] = Row(slot.method.version)
-        stored = (
-            Stored.of(cell.samples, cell.number)
-            if cell.samples
-            else Stored(None if cell.failed else math.nan)
-        )
-        row.cells[slot.params] = stored
-        # asv's regressions feed fails on a row without this.
-        row.started_at_ms = (
-            max(row.started_at_ms or 0, *(e.started_at_ms for e in executions)) or self.origin.date_ms
-        )
-        if slot.method.kind is Kind.ASV:
-            row.duration_s = max(row.duration_s or 0, _elapsed_s(executions))
-        reported = measurement.samples if slot.inverse else ()
-        return Note(
-            slot.benchmark,
-            slot.params,
-            stored.value if cell.samples else None,
-            measurement.status,
-            cell.reason,
-            reported,
-        )
-
-    def encode(self, definitions: Definitions) -> dict[Path, bytes]:
-        origin = self.origin
-        data = {
-            "commit_hash": origin.commit,
-            "env_name": origin.environment,
-            "date": origin.date_ms,
-            "params": dict(origin.params),
-            "python": origin.python,
-            "requirements": dict(origin.requirements),
-            "env_vars": dict(origin.env_vars),
-            **self._data,
-            "durations": self.durations,
-            "result_columns": COLUMNS,
-            "results": {
-                name: row.encode(definitions.get(name, {}).get("params", ()))
-                for name, row in sorted(self._rows.items())
-                if row.cells
-            },
-            "version": ASV_FORMAT,
-        }
-        records = (sidecar.encode_record(self._records[key]) for key in sorted(self._records))
-        details = b"".join([sidecar.encode_header(self.header), *records])
-        return {sidecar.path_for(self.path): details, self.path: json.dumps(data).encode()}
+    def view_rows(self) -> tuple[dict[str, Row], list[translation.Slot]]:
+        """What asv's file is to hold of the logs, and the translated series among that."""
+        found = {name: replace(row, cells=dict(row.cells)) for name, row in self.handwritten_rows[0].items()}
+        slots = []
+        for summary in _present_first(self.translated):
+            for slot, reported in self._present.translator.measurements(summary):
+                row = found.get(slot.benchmark)
+                if reported.reason == translation.NOT_REPORTED:
+                    continue
+                if summary.outdated and (reported.value is None or (row and row.version != reported.version)):
+                    continue  # asv has one version for a whole row.
+                if row is None or row.version != reported.version:
+                    row = found[slot.benchmark] = Row(reported.version)
+                shown = translation.for_asv(slot, reported)
+                _put(
+                    row,
+                    slot.params,
+                    _cell(shown.status, shown.value, shown.samples, shown.statistics),
+                    summary,
+                )
+                slots.append(slot)
+        for row in found.values():
+            row.started_at_ms = (
+                row.started_at_ms or self.origin.date_ms
+            )  # asv's regressions feed fails without.
+        return found, slots
 
 
-def origin_of(data: dict[str, Any]) -> Origin:
-    return Origin(
-        data["commit_hash"],
-        data["date"],
-        data["params"]["machine"],
-        data.get("env_name") or f"py{data['python']}",
-        data["python"],
-        data["params"],
-        data.get("requirements", {}),
-        data.get("env_vars", {}),
+def _present_first(summaries: list[Summary]) -> list[Summary]:
+    return sorted(summaries, key=lambda summary: bool(summary.outdated))
+
+
+def _put(row: Row, params: tuple[str, ...], cell: Cell, summary: Summary) -> None:
+    row.cells[params] = cell
+    row.started_at_ms = max(row.started_at_ms or 0, summary.at_ms)
+    row.duration_s = round((row.duration_s or 0) + summary.elapsed_s / max(len(summary.reports), 1), 5)
+
+
+def _cell(status: Status, value: float | None, samples: Sequence[float], spread: Mapping[str, float]) -> Cell:
+    if value is None:
+        return Cell(None if status.is_failure else math.nan)
+    return Cell(value, samples or None, spread)
+
+
+def _handwritten_cell(summary: Summary) -> Cell:
+    if not summary.reports:
+        return _cell(summary.outcome.status, None, (), EMPTY)
+    (report,) = summary.reports
+    (own,) = report.columns
+    if own.quantity == MEDIAN:
+        return Cell(own.median, None, summary.statistics or EMPTY)
+    if not own.is_usable:
+        return Cell(math.nan if math.isnan(own.median) else None)
+    return Cell(
+        own.median,
+        own.samples,
+        summary.statistics or translation.Statistics(own.samples, report.entry.iters or 1),
     )
+
+
+class Lazy(Sequence[Item], Generic[Item]):
+    """One of a stored result's lists. A history of millions of records need not be in memory at once."""
+
+    def __init__(self, load: Callable[[], StoredResult], name: str) -> None:
+        self.load, self._name = load, name
+
+    @property
+    def _items(self) -> list[Item]:
+        items: list[Item] = getattr(self.load(), self._name)
+        return items
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Item]: ...
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[index]
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._items == list(other)
+
+    def __add__(self, other: Sequence[Item]) -> list[Item]:
+        return [*self, *other]
+
+    def __radd__(self, other: Sequence[Item]) -> list[Item]:
+        return [*other, *self]
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self._items,)

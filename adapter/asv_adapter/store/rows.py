@@ -1,63 +1,113 @@
-"""One benchmark's row in an asv result file, version 2."""
+"""asv's result file, version 2: a row for each benchmark, with a cell for each set of its params."""
 
 import itertools
+import json
 import math
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
-from asv_adapter.records import EMPTY
+from asv_adapter.files import conflict_sides
+from asv_adapter.formats.document import read_limited
+from asv_adapter.records import (
+    EMPTY,
+    Entry,
+    Execution,
+    Kind,
+    Method,
+    MethodRun,
+    Metric,
+    Origin,
+    Status,
+    digest,
+    handwritten_id,
+)
+from asv_adapter.series.summaries import MEDIAN, SAMPLE
+from asv_adapter.store import asv_format_1
+from asv_adapter.store.layout import ASV_FORMAT
 
-Item = TypeVar("Item")
-
+MAX_FILE_BYTES = 256 << 20
+MAX_CASES = 1_000_000
 STATISTICS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
-COLUMNS = [
-    "result",
-    "params",
-    "version",
-    "started_at",
-    "duration",
-    *(f"stats_{s}" for s in STATISTICS),
-    "samples",
-    "profile",
-]
+COLUMNS = ["result", "params", "version", "started_at", "duration"]
+COLUMNS += [*(f"stats_{name}" for name in STATISTICS), "samples", "profile"]
+NOT_A_NUMBER = "It returned something other than a number."
+
+AsvFile = dict[str, Any]
 
 
-class Stored(NamedTuple):
+def read_asv_file(path: Path) -> list[AsvFile]:
+    """In format 2. There are two where a git merge has left a conflict in it."""
+    sides = [json.loads(side) for side in conflict_sides(read_limited(path, MAX_FILE_BYTES)) if side.strip()]
+    if not sides:
+        raise ValueError("it is empty")
+    for data in sides:
+        if data["version"] not in (1, ASV_FORMAT):
+            raise ValueError(f"its format is {data['version']!r}, and only 1 and 2 are known")
+    return [asv_format_1.upgraded(data, path) if data["version"] == 1 else data for data in sides]
+
+
+def origin_of(data: AsvFile) -> Origin:
+    return Origin(
+        data["commit_hash"],
+        data["date"],
+        data["params"]["machine"],
+        data.get("env_name") or f"py{data['python']}",
+        data["python"],
+        data["params"],
+        data.get("requirements", {}),
+        data.get("env_vars", {}),
+    )
+
+
+def encode_asv_file(origin: Origin, rows: Mapping[str, list[Any]], earlier: AsvFile) -> bytes:
+    """`earlier` is what the file held. All but its rows stays."""
+    data = {
+        "commit_hash": origin.commit,
+        "env_name": origin.environment,
+        "date": origin.date_ms,
+        "params": dict(origin.params),
+        "python": origin.python,
+        "requirements": dict(origin.requirements),
+        "env_vars": dict(origin.env_vars),
+        "durations": {},
+        **earlier,
+        "result_columns": COLUMNS,
+        "results": rows,
+        "version": ASV_FORMAT,
+    }
+    return json.dumps(data).encode()
+
+
+class Cell(NamedTuple):
     value: Any
     """None is failed; NaN is skipped, or not selected."""
     samples: Sequence[float] | None = None
     statistics: Mapping[str, Any] = EMPTY
 
-    @classmethod
-    def of(cls, samples: Sequence[float], number: int) -> Self:
-        from asv_runner.statistics import compute_stats
-
-        value, statistics = compute_stats(samples, number)
-        return cls(value, samples, statistics)
-
     @property
     def is_number(self) -> bool:
-        return isinstance(self.value, int | float) and not math.isnan(self.value)
+        return isinstance(self.value, int | float) and self.value == self.value
+
+    @property
+    def is_gap(self) -> bool:
+        return bool(self.value != self.value)
+
+    def shows(self, value: Any) -> bool:
+        """asv's median may differ from ours in the last digit."""
+        if self.is_number and isinstance(value, int | float):
+            return math.isclose(self.value, value, rel_tol=1e-12)
+        return self.value is None and value is None
 
 
-ABSENT = Stored(math.nan)
-
-
-def pooled(ours: Sequence[Item], theirs: Sequence[Item]) -> list[Item]:
-    """Both, with what they share counted once, in an order that does not depend on which came first."""
-    by_text = {repr(item): item for item in (*ours, *theirs)}  # By text, since NaN differs from itself.
-    first, second = sorted(
-        ([repr(item) for item in side] for side in (ours, theirs)), key=lambda s: (-len(s), s)
-    )
-    return [by_text[text] for text in (*first, *(Counter(second) - Counter(first)).elements())]
+GAP = Cell(math.nan)
 
 
 @dataclass
 class Row:
     version: str | None
-    cells: dict[tuple[str, ...], Stored] = field(default_factory=dict)
+    cells: dict[tuple[str, ...], Cell] = field(default_factory=dict)
     started_at_ms: int | None = None
     duration_s: float | None = None
     profile: str | None = None
@@ -68,51 +118,31 @@ class Row:
         row = cls(
             fields.get("version"), {}, fields.get("started_at"), fields.get("duration"), fields.get("profile")
         )
-        results, samples = fields.get("result"), fields.get("samples")
+        results, samples, axes = fields.get("result"), fields.get("samples"), fields.get("params") or ()
+        if math.prod(map(len, axes)) > MAX_CASES:
+            raise ValueError(f"a benchmark has over {MAX_CASES} sets of params")
         statistics = {name: column for name in STATISTICS if (column := fields.get(f"stats_{name}"))}
-        for index, params in enumerate(itertools.product(*fields.get("params") or ())):
+        for index, params in enumerate(itertools.product(*axes)):
             own = {name: column[index] for name, column in statistics.items() if column[index] is not None}
-            row.cells[params] = Stored(results and results[index], samples and samples[index], own)
+            row.cells[params] = Cell(results[index] if results else None, samples and samples[index], own)
         return row
 
-    def absorb(self, other: "Row", except_for: Collection[tuple[str, ...]]) -> list[str]:
-        """Take in the cells of another copy of this row, and say why any cannot be."""
-        if other.version != self.version:
-            return [" was measured under two versions"]
-        conflicts = []
-        for params, theirs in other.cells.items():
-            ours = self.cells.get(params, ABSENT)
-            if params in except_for or (theirs.value, theirs.samples) == (ours.value, ours.samples):
-                continue
-            if not theirs.is_number or not ours.is_number:
-                # A value says more than a failure, and a failure more than a gap.
-                self.cells[params] = max(ours, theirs, key=lambda cell: (cell.is_number, cell.value is None))
-            elif ours.samples and theirs.samples:
-                number = max(cell.statistics.get("number", 1) for cell in (ours, theirs))
-                self.cells[params] = Stored.of(pooled(ours.samples, theirs.samples), number)
-            elif ours.value == theirs.value:
-                self.cells[params] = ours if ours.samples else theirs
-            else:
-                where = f"({', '.join(params)})" if params else ""
-                conflicts.append(f"{where} is both {ours.value} and {theirs.value}, with no samples to pool")
-        self.started_at_ms = max(filter(None, (self.started_at_ms, other.started_at_ms)), default=None)
-        self.duration_s = max(filter(None, (self.duration_s, other.duration_s)), default=None)
-        self.profile = self.profile or other.profile
-        return conflicts
-
-    def encode(self, defined_axes: Sequence[Sequence[str]]) -> list[Any]:
-        """asv takes a defined value that a row lacks as failed, so the row names them all."""
+    def axes(self, defined: Sequence[Sequence[str]] = ()) -> list[list[str]]:
         width = len(next(iter(self.cells)))
-        defined = defined_axes if len(defined_axes) == width else [()] * width
-        axes = [
+        defined = defined if len(defined) == width else [()] * width
+        return [
             list(dict.fromkeys([*defined[n], *(params[n] for params in self.cells)])) for n in range(width)
         ]
-        cells = [self.cells.get(params, ABSENT) for params in itertools.product(*axes)]
+
+    def encode(self, defined_axes: Sequence[Sequence[str]] = ()) -> list[Any]:
+        """asv takes a defined value that a row lacks as failed, so the row names them all."""
+        axes = self.axes(defined_axes)
+        cells = [self.cells.get(params, GAP) for params in itertools.product(*axes)]
 
         def column(values: list[Any]) -> list[Any] | None:
-            return values if any(value is not None for value in values) else None
+            return values if values.count(None) < len(values) else None
 
-        statistics = [column([cell.statistics.get(name) for cell in cells]) for name in STATISTICS]
+        spreads = [dict(cell.statistics) for cell in cells]
         values = [
             column([cell.value for cell in cells]),
             axes,
@@ -120,7 +150,33 @@ class Row:
             self.started_at_ms,
             self.duration_s,
         ]
-        values += [*statistics, column([cell.samples for cell in cells]), self.profile]
+        values += [column([spread.get(name) for spread in spreads]) for name in STATISTICS]
+        values += [column([cell.samples for cell in cells]), self.profile]
         while values[-1] is None:
             values.pop()
         return values
+
+    def runs(self, benchmark: str) -> Iterator[tuple[Cell, MethodRun]]:
+        """Each cell as a run. The same cell gives the same id in every clone, and so counts once."""
+        at_ms, version = int(self.started_at_ms or 0), str(self.version or "")
+        elapsed_s = self.duration_s / len(self.cells) if self.duration_s and self.cells else None
+        for params, cell in self.cells.items():
+            name = handwritten_id(benchmark, params)
+            method = Method(name, Kind.ASV, "", "", benchmark, version, json.dumps(params) if params else "")
+            execution = _execution(name, cell)._replace(started_at_ms=at_ms, elapsed_s=elapsed_s)
+            run_id = digest(name, version, at_ms, cell.value, length=16)
+            yield cell, MethodRun(method, (execution,), run_id, at_ms, statistics=cell.statistics)
+
+
+def _execution(name: str, cell: Cell) -> Execution:
+    if cell.is_number:
+        metrics = (
+            [Metric(SAMPLE, value) for value in cell.samples]
+            if cell.samples
+            else [Metric(MEDIAN, cell.value)]
+        )
+        number = int(cell.statistics.get("number", 0))
+        return Execution(Status.OK, tuple(Entry(name, number, metrics=(metric,)) for metric in metrics))
+    if cell.is_gap:
+        return Execution(Status.SKIPPED)
+    return Execution(Status.FAILED, reason="" if cell.value is None else NOT_A_NUMBER)

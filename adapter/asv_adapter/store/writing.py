@@ -1,216 +1,220 @@
-"""The store: adds runs to asv's results folder, atomically. Its user holds `layout.turn`."""
+"""The one way to add to a results folder. Nothing here takes a stored value away."""
 
-import functools
-import json
-from collections.abc import Collection
+import contextlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Self
 
+from asv_adapter import messages
 from asv_adapter.errors import UserError
 from asv_adapter.files import write_atomically
 from asv_adapter.project.project import Project
-from asv_adapter.records import Kind, Origin
-from asv_adapter.series import naming, translation
-from asv_adapter.series.catalog import Catalog
-from asv_adapter.series.freshness import is_catalogued
-from asv_adapter.series.translation import Definition, Slot, Translator
-from asv_adapter.store import definitions, layout, sidecar
-from asv_adapter.store.result import StoredResult, origin_of
+from asv_adapter.records import MethodRun, Origin, Visit
+from asv_adapter.series import naming
+from asv_adapter.store import definitions, layout, log, view
+from asv_adapter.store.contents import DAMAGE, ResultFiles
+from asv_adapter.store.layout import Location
+from asv_adapter.store.log import Log, NewerFormat
+from asv_adapter.store.reading import Reader
+from asv_adapter.store.result import StoredResult
+from asv_adapter.store.view import View
 
-# Stock asv overwrites benchmarks.json with what it has just discovered. This copy outlasts a kill.
-EARLIER_DEFINITIONS = "benchmarks.before"
-TRANSLATION_STAMP = ".translation"
+LATEST = 10
+FORMAT_1_LEFTOVERS = (".translation", ".asv-adapter.lock")
 
 
 class Store:
-    def __init__(self, project: Project) -> None:
-        self._project, self.folder = project, project.results_dir
-        self.catalog = Catalog.load(project.catalog_path)
-        self.translator = Translator(project.settings, self.catalog)
-        self.definitions: definitions.Definitions = {}
-        self._definitions_changed = False
-        self._builds: dict[tuple[str, str], dict[str, list[Path]]] = {}
-        self._defined_versions: dict[str, str] = {}
-        self._owners: dict[Path, str] = {}
-        self.load_definitions()
+    """Its user holds `layout.turn`, as `Store.open` does, unless it is for a dry run."""
 
-    def load_definitions(self) -> None:
-        self.definitions = definitions.read(self.folder / layout.DEFINITIONS)
-        if (self.folder / EARLIER_DEFINITIONS).exists():
-            definitions.remove_placeholders(self.definitions)
-            for name, older in definitions.read(self.folder / EARLIER_DEFINITIONS).items():
-                self.definitions[name] = definitions.merged(self.definitions.get(name, older), older)
-            self._definitions_changed = True
-        own = {
-            name: definition for name, definition in self.definitions.items() if "adapter" not in definition
-        }
-        self.translator.handwritten.update(own)
-        for definition in self.definitions.values():
-            self._note_version(definition)
+    def __init__(self, project: Project, dry_run: bool = False) -> None:
+        self.project, self.folder, self.dry_run = project, project.results_dir, dry_run
+        # A damaged benchmarks.json is made again, and a damaged result is dealt with when it is needed.
+        self.reader = Reader.of(project, lambda message: None, dry_run)
+        assert self.reader.tree
+        self.tree, self.present = self.reader.tree, self.reader.present
+        self.catalog, self.translator = self.present.catalog, self.present.translator
+        self.view = View(self.reader, self.tree, self.secure)
+        self._logs: dict[Path, dict[str, set[Path]]] = {}
+        self._builds: dict[tuple[str, str], dict[str, dict[str, Origin]]] = {}
 
-    def _note_version(self, definition: Definition) -> None:
-        for method_id, _ in definition.get("adapter", {}).get("series", {}).values():
-            self._defined_versions[method_id] = definition["version"]
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, project: Project, builds: bool = False) -> Iterator[Self]:
+        """For a command that adds to the history. `builds` takes a turn at the environments too."""
+        with layout.turn(project.results_dir, project.env_dir if builds else None):
+            store = cls(project)
+            if any(store.folder.glob(f"*/*{layout.FORMAT_1_SUFFIX}")):
+                store.update_view()
+            try:
+                yield store
+            except KeyboardInterrupt:
+                store.save_catalog()  # The next command sees to the view.
+                raise
+            store.update_view()
+            store.save_catalog()
 
-    def add_definition(self, definition: Definition) -> None:
-        old = self.definitions.get(definition["name"])
-        self.definitions[definition["name"]] = new = definitions.merged(definition, old)
-        self._definitions_changed |= new != old
-        self._note_version(new)
+    def update_view(self, migrate: bool = True) -> None:
+        layout.remove_drafts(self.folder)
+        self.view.update_all(migrate)
+        for name in FORMAT_1_LEFTOVERS if migrate and self.folder != self.project.env_dir else ():
+            (self.folder / name).unlink(missing_ok=True)
+
+    def save_catalog(self) -> None:
+        self.tree.keep_editions()
+        self.catalog.save()
 
     def protect_definitions(self) -> None:
-        """Call before stock asv discovers benchmarks, and `load_definitions` after it."""
-        write_atomically({self.folder / EARLIER_DEFINITIONS: definitions.encode(self.definitions)})
+        """Call before stock asv discovers benchmarks."""
+        if listed := definitions.read(self.folder / layout.DEFINITIONS):
+            write_atomically({self.folder / definitions.BEFORE_DISCOVERY: definitions.encode(listed)})
 
-    def open(self, origin: Origin) -> StoredResult:
-        """The stored result, or an empty one. Two commits that share asv's 8 digits get a file each."""
-        usual, longer = (
-            layout.result_path(self.folder, origin.machine, prefix, origin.environment)
-            for prefix in (origin.commit[:8], origin.commit)
-        )
-        if found := self.open_path(longer):
-            return found
-        found = self.open_path(usual)
-        if self._owners.setdefault(usual, found.origin.commit if found else origin.commit) == origin.commit:
-            return found or StoredResult(usual, origin, {}, self.translator)
-        return StoredResult(longer, origin, {}, self.translator)
+    def _logs_beside(self, path: Path) -> set[Path]:
+        """The logs of the same result."""
+        if path.parent not in self._logs:
+            self._logs[path.parent] = layout.logs_by_result(path.parent)
+        return self._logs[path.parent][path.name.rsplit(".", 2)[0]]
 
-    def open_path(self, path: Path, rewritten: Collection[str] = ()) -> StoredResult | None:
-        if not path.exists():
-            return None
+    def forget_logs(self) -> None:
+        self._logs.clear()
+
+    def location(self, origin: Origin, evidence: bool = False) -> Location:
+        logs = self._logs_beside(layout.log_path(self.folder, origin, "any", evidence))
+        return layout.location_of(self.folder, origin, [path for path in logs if path.exists()], evidence)
+
+    def result(self, origin: Origin) -> StoredResult:
+        """The stored result, or an empty one."""
+        location = self.location(origin)
+        if location.logs or location.view.exists():
+            with self._setting_damage_aside(location):
+                return self.reader.load(location)
+        return self.reader.empty(origin)
+
+    def files(self, location: Location) -> ResultFiles | None:
+        with self._setting_damage_aside(location):
+            return self.reader.files(location)
+        return None
+
+    @contextlib.contextmanager
+    def _setting_damage_aside(self, location: Location) -> Iterator[None]:
         try:
-            data = json.loads(path.read_bytes())
-            return StoredResult(path, origin_of(data), data, self.translator, rewritten)
-        except sidecar.DAMAGE as error:
-            layout.set_aside(path, f"{type(error).__name__}: {error}"[:100])
-            return None
+            yield
+        except NewerFormat:
+            raise
+        except DAMAGE as error:
+            if isinstance(error, OSError):
+                raise
+            if not self.dry_run:
+                view.set_aside(location, f"{type(error).__name__}: {error}"[:100])
 
-    def with_same_build(self, origin: Origin, digest: str) -> list[Path]:
-        """The results of this machine and environment whose commit installs the same files."""
-        return list(self._builds_of(origin).get(digest, ()))
+    def latest_results(self, machine: str = "") -> Iterator[StoredResult]:
+        """A few of those that were added to last, the latest at the end."""
+        found = (
+            place
+            for place in layout.locations(self.folder / machine)
+            if place.logs or place.format_1.exists()
+        )
+        for location in sorted(
+            found, key=lambda place: max(map(os.path.getmtime, place.logs or [place.view]))
+        )[-LATEST:]:
+            with contextlib.suppress(*DAMAGE):
+                yield self.reader.load(location)
 
-    def _builds_of(self, origin: Origin) -> dict[str, list[Path]]:
+    def with_same_build(self, origin: Origin, build: str) -> list[Origin]:
+        """The other results of this machine and environment whose commit installs the same files."""
+        return [other for commit, other in self._builds_of(origin)[build].items() if commit != origin.commit]
+
+    def _builds_of(self, origin: Origin) -> dict[str, dict[str, Origin]]:
         key = origin.machine, origin.environment
         if key not in self._builds:
-            self._builds[key] = {}
-            ending = layout.result_path(self.folder, origin.machine, "", origin.environment).name
-            for path in layout.result_paths(self.folder / origin.machine):
-                if path.name.lstrip("0123456789abcdef") == ending and sidecar.path_for(path).exists():
-                    try:
-                        digest = sidecar.read_header(sidecar.path_for(path)).build
-                    except sidecar.DAMAGE:
-                        continue  # It is reported when its own commit is opened.
-                    self._builds[key].setdefault(digest or "", []).append(path)
+            self._builds[key] = defaultdict(dict)
+            folder = layout.log_path(self.folder, origin, "any").parent
+            for path in sorted(path for paths in layout.logs_by_result(folder).values() for path in paths):
+                other, visit, _ = log.read_header(path)
+                if other and visit and visit.build and other.environment == origin.environment:
+                    self._builds[key][visit.build][other.commit] = other
         return self._builds[key]
 
-    def save(self, *results: StoredResult) -> None:
-        """Write the results, with the definitions and the catalog that they need: all, or none."""
-        is_current = functools.cache(self._is_catalogued)
-        for result in results:
-            for slot in result.project():
-                self._define(slot, is_current(slot.method.suite))
-        files: dict[Path, bytes] = {}
-        if self._definitions_changed:
-            definitions.sort_series(self.definitions)
-            files[self.folder / layout.DEFINITIONS] = definitions.encode(self.definitions)
-        for result in results:
-            if not (machine := result.path.with_name(layout.MACHINE)).exists():
-                files[machine] = json.dumps(machine_of(result.origin), indent=4, sort_keys=True).encode()
-            files |= result.encode(self.definitions)
-        self.catalog.save()
-        write_atomically(files)
-        if self._definitions_changed:
-            (self.folder / EARLIER_DEFINITIONS).unlink(missing_ok=True)
-        self._definitions_changed = False
-        for result in results:
-            known = self._builds.get((result.origin.machine, result.origin.environment))
-            if known is not None and result.path not in known.setdefault(result.header.build or "", []):
-                known[result.header.build or ""].append(result.path)
+    def journal(self, origin: Origin, visit: Visit, evidence: bool = False) -> "Journal":
+        """Starts a log. Evidence is the samples behind a verdict, and never moves the history."""
+        if not evidence:
+            self.prepare(origin)
+            if visit.build and (origin.machine, origin.environment) in self._builds:
+                self._builds_of(origin)[visit.build][origin.commit] = origin
+        path = layout.log_path(self.folder, origin, log.random_token(), evidence)
+        self._logs_beside(path).add(path)
+        return Journal(self, log.Appender(path, origin, visit), origin)
 
-    def _is_catalogued(self, suite: str) -> bool:
-        try:
-            suites = self._project.suites
-        except UserError:
-            return False  # Publishing and merging need no suite to be there.
-        return suite in suites and is_catalogued(self._project, self.catalog, suites[suite])
-
-    def _define(self, slot: Slot, catalog_is_current: bool) -> None:
-        old = self.definitions.get(slot.benchmark)
-        if slot.method.kind is Kind.ASV:
-            if discovered := self.translator.handwritten.get(slot.benchmark):
-                self.add_definition(discovered)
+    def prepare(self, origin: Origin, every_row: bool = False) -> None:
+        """Log what asv's file alone holds and a new run could displace: with `every_row`, all of it."""
+        location = self.location(origin)
+        if not location.view.exists():
             return
-        known = self.catalog.known(slot.method)
-        self._definitions_changed |= old is None or slot.params[0] not in old["adapter"]["series"]
-        self.translator.define(self.definitions, slot)
-        definition = self.definitions[slot.benchmark]
-        # A stale catalog's version would hide newer results from the site.
-        earlier = None if catalog_is_current else self._defined_versions.get(slot.method.id)
-        current: dict[str, Any] = {"version": earlier or known.method.version}
-        self._defined_versions[slot.method.id] = current["version"]
-        if slot.method.source and slot.method.version == current["version"]:
-            current["code"] = naming.inert(slot.method.source)
-        self._definitions_changed |= not current.items() <= definition.items()
-        definition.update(current)
-        if not translation.is_placeholder(slot.series):
-            stand_in = translation.placeholder(slot.method, known)
-            if definitions.remove(self.definitions, stand_in.benchmark, stand_in.params[0]):
-                # Failures at other commits now have real series to show under.
-                self._definitions_changed = True
-                (self.folder / TRANSLATION_STAMP).unlink(missing_ok=True)
+        files = self.files(location)
+        if files and any(side["version"] != layout.ASV_FORMAT for side in files.sides):
+            raise UserError(
+                f"{location.view} has asv's format 1, not {layout.ASV_FORMAT}. Run `asv update` first."
+            )
+        if files:
+            files.take_over(
+                [name for name in files.rows if every_row or name.startswith(f"{naming.MODULE}.")]
+            )
+            self.secure(files)
 
-    def refresh(self) -> None:
-        """After a change of unit, direction or the like, move the stored history along."""
-        overrides = [
-            (o.match.pattern, o.quantity, o.unit, o.direction, o.total, o.extras)
-            for o in self.translator.settings.overrides
-        ]
-        facts = (
-            (key, k.not_seconds, k.varying, k.first_arguments) for key, k in self.catalog.methods.items()
-        )
-        learned = sorted(fact for fact in facts if any(fact[1:]))
-        stamp = f"1 {naming.digest([o for o in overrides if any(o[2:])], learned)}\n".encode()
-        stamp_path = self.folder / TRANSLATION_STAMP
-        if not stamp_path.exists() or stamp_path.read_bytes() != stamp or self._has_joinable_imports():
-            self._translate_again()
-            write_atomically({stamp_path: stamp})
-        self.save()
+    def secure(self, files: ResultFiles) -> Location:
+        """Log the unlogged runs. The same runs give the same file, so a kill here only means a repeat."""
+        for run in (run for found in files.unlogged for run in found.runs):
+            for text in {messages.in_full(execution) for execution in run.executions if execution.message}:
+                messages.write_local_log(
+                    self.project.env_dir, f"{files.origin.commit[:8]} {run.method.id}", text
+                )
+        self.add(files.unlogged)
+        if files.has_format_1:
+            if lost := [message for message in files.damage if str(files.location.format_1) in message]:
+                messages.write_local_log(
+                    self.project.env_dir, lost[0], files.location.format_1.read_text(errors="replace")
+                )
+                files.damage = [message for message in files.damage if message not in lost]
+            files.location.format_1.unlink()
+        files.unlogged, files.has_format_1 = [], False
+        return files.location._replace(logs=self.location(files.origin).logs)
 
-    def drop_removed(self) -> None:
-        """After `asv rm`, remove the details too, or they would come back with the next run."""
-        for details in self.folder.glob(f"*/*{sidecar.SUFFIX}"):
-            if result := self.open_path(details.with_suffix(".json")):
-                self.save(result)
-            else:
-                details.unlink(missing_ok=True)
+    def add(self, logs: Iterable[Log], evidence: bool = False) -> None:
+        """Write whole logs: all, or none."""
+        contents = {}
+        for found in logs:
+            assert found.origin
+            content = found._replace(runs=list(map(self.shareable, found.runs))).encode()
+            path = layout.log_path(self.folder, found.origin, log.token_of(content), evidence)
+            self._logs_beside(path).add(path)
+            if not path.exists():
+                contents[path] = content
+        write_atomically(contents)
 
-    def _has_joinable_imports(self) -> bool:
-        imported = (
-            d["adapter"]
-            for d in self.definitions.values()
-            if d.get("adapter", {}).get("kind") == Kind.IMPORTED
-        )
-        return any(
-            self.translator.reporter_of(name) for about in imported for _, name in about["series"].values()
+    def shareable(self, run: MethodRun) -> MethodRun:
+        share = self.project.settings.share_messages
+        return run._replace(
+            executions=tuple(messages.shareable(execution, share) for execution in run.executions)
         )
 
-    def _translate_again(self) -> None:
-        before: set[tuple[str, str]] = set()
-        after: set[tuple[str, str]] = set()
-        for path in layout.result_paths(self.folder):
-            if sidecar.path_for(path).exists() and (result := self.open_path(path)):
-                before |= result.translated_series()
-                result.translate_again()
-                self.save(result)
-                after |= result.translated_series()
-        for benchmark, label in before - after:
-            self._definitions_changed |= definitions.remove(self.definitions, benchmark, label)
 
+class Journal:
+    """A log that is being written. Each run is on disk once it has been added."""
 
-def machine_of(origin: Origin) -> dict[str, Any]:
-    fields = {
-        key: value
-        for key, value in origin.params.items()
-        if key != "python" and key not in origin.requirements
-    }
-    return {**fields, "machine": origin.machine, "version": 1}
+    def __init__(self, store: Store, appender: log.Appender, origin: Origin) -> None:
+        self._store, self._appender, self._origin = store, appender, origin
+        self._suites: set[str] = set()
+
+    def add(self, *runs: MethodRun) -> None:
+        if not self._suites.issuperset(run.method.suite for run in runs):
+            # After a kill, readers must know which version these runs are of.
+            self._suites.update(run.method.suite for run in runs)
+            self._store.tree.keep_checked_in()
+            self._store.catalog.save()
+        self._appender.append(list(map(self._store.shareable, runs)))
+
+    def update_view(self) -> None:
+        self._store.view.update(self._store.location(self._origin))
+        self._store.view.save_definitions()
+        self._store.catalog.save()

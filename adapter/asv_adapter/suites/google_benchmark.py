@@ -10,6 +10,7 @@ from pathlib import Path
 from asv_adapter.formats import google_benchmark
 from asv_adapter.formats.document import FormatError, read_limited
 from asv_adapter.records import Execution, Status
+from asv_adapter.suites import launch
 from asv_adapter.suites.program import Ending, Program
 from asv_adapter.suites.source import Sampling
 
@@ -126,8 +127,16 @@ class GoogleBenchmark:
                     text = google_benchmark.close_after_last_row(text)
                 executions = google_benchmark.parse(text).executions
             except FormatError as error:
-                return ending._replace(reason=ending.reason or f"Cannot read its report: {error}"), {}
-        return ending, {name: list(found) for name, found in executions.items()}
+                reason = ending.reason or "Its report cannot be read."
+                return ending._replace(reason=reason, errors=f"{error}\n{ending.errors}"), {}
+        process = launch.process_name()
+        return ending, {name: [_in_process(e, process) for e in found] for name, found in executions.items()}
+
+
+def _in_process(execution: Execution, process: str) -> Execution:
+    if execution.status.is_failure:
+        execution = execution._replace(reason="It reported an error.", message=execution.reason)
+    return execution._replace(process=process)
 
 
 def _is_short(executions: Sequence[Execution], count: int) -> bool:

@@ -7,16 +7,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from asv_adapter import messages
 from asv_adapter.builds.build import Build
+from asv_adapter.guest.syntax import QUOTE
 from asv_adapter.project.project import Project
 from asv_adapter.project.settings import Suite
-from asv_adapter.records import Execution, Kind, Method, MethodRun, Status
-from asv_adapter.series.translation import Definition, handwritten_id
+from asv_adapter.records import Definition, Execution, Kind, Method, MethodRun, Status, handwritten_id
+from asv_adapter.suites import launch
+from asv_adapter.suites.inputs import Reads
 from asv_adapter.suites.source import Listing, Sampling
 from asv_adapter.suites.worker import WorkerClient, WorkerError
 
 # Timings are cheap once a `time_` benchmark has warmed up, so one observation takes a few.
 MIN_REPEAT = 3
+ASV_HOOKS = ("setup", "setup_cache", "teardown")
 
 
 class HandwrittenSource:
@@ -24,10 +28,12 @@ class HandwrittenSource:
         self, suite: Suite, build: Build, project: Project, definitions: dict[str, Definition]
     ) -> None:
         self._suite, self._definitions = suite, definitions
+        self._checkout, self._folder = launch.checkout_of(project), project.benchmark_dir.resolve()
         self._scratch = tempfile.TemporaryDirectory(prefix="asv-adapter-")
 
         def worker(isolate: bool) -> WorkerClient:
             spec = {"kind": "asv", "path": str(project.benchmark_dir), "isolate": isolate}
+            spec["checkout"] = str(self._checkout)
             return WorkerClient(build, spec, build.environ, Path(self._scratch.name), suite.timeout_s)
 
         self._worker = worker(isolate=False)
@@ -51,10 +57,14 @@ class HandwrittenSource:
                     Method(handwritten_id(name, params), Kind.ASV, self._suite.key, "", name, version, case)
                 )
         errors = reply["import_errors"].strip()
-        reason = (
+        if not errors:
+            return Listing(methods)
+        text = (
             f"A module in {self._suite.key} did not import. {errors.rpartition(chr(10))[2]}\n{errors[-2000:]}"
         )
-        return Listing(methods, failure=Execution(Status.FAILED, reason=reason) if errors else None)
+        return Listing(
+            methods, failure=messages.split_failure(Execution(Status.FAILED, reason=text), self._checkout)
+        )
 
     def execute(self, methods: Sequence[Method], sampling: Sampling) -> Iterator[MethodRun]:
         for method in methods:
@@ -100,8 +110,26 @@ class HandwrittenSource:
             )
         folder, prepared = self._caches[key]
         if prepared.status is not Status.OK:
-            return prepared._replace(reason=f"Its setup_cache did not finish. {prepared.reason}")
+            return prepared._replace(reason=f"{messages.NO_SETUP_CACHE} {prepared.reason}")
         return worker.execute({**request, "folder": folder}, timeout_s)
+
+    def reads(self, method: Method) -> Reads:
+        """asv's process is left as it is, so only modules and the files that the code names are seen."""
+        loaded = self._worker.load_reads
+        parts = method.family.split(".")
+        modules = {
+            str(self._folder.joinpath(*parts[:-inner]).with_suffix(".py"))
+            for inner in (1, 2)
+            if parts[:-inner]
+        }
+        values = (QUOTE + value.strip("'\"") for value in json.loads(method.case or "[]"))
+        later = self._worker.take_reads().imported | self._peak_memory_worker.take_reads().imported
+        return Reads(
+            words={*parts[-2:], *ASV_HOOKS, *values},
+            imported=modules & loaded.imported,
+            loaded=loaded.imported | later,
+            started_at_ms=loaded.started_at_ms,
+        )
 
     def profile(self, method: Method, folder: Path) -> Execution:
         return self._execute(method, {}, folder)

@@ -1,10 +1,14 @@
 """The settings and limits under which any suite's process is started."""
 
+import os
 from pathlib import Path
 
 from asv_adapter.builds.build import Build
+from asv_adapter.guest.syntax import QUOTE
+from asv_adapter.project.project import Project
 from asv_adapter.project.settings import Suite
 
+PROJECT_MARKERS = ("pyproject.toml", "setup.py", ".git")
 MAX_OUTPUT_BYTES = 64 * 2**20
 TOO_MUCH_OUTPUT = (
     f"It printed more than {MAX_OUTPUT_BYTES >> 20} MiB, which distorts its timings. Make it print less."
@@ -22,3 +26,30 @@ def expand(text: str, build: Build, project_root: Path) -> str:
 
 def suite_environ(suite: Suite, build: Build, project_root: Path) -> dict[str, str]:
     return {**build.environ, **{key: expand(value, build, project_root) for key, value in suite.env.items()}}
+
+
+def process_name() -> str:
+    """For `Execution.process`. Process ids come round again, and repeat from host to host."""
+    return os.urandom(4).hex()
+
+
+def checkout_of(project: Project) -> Path:
+    """The working tree that holds the config."""
+    local = (project.root / project.conf.get("repo", ".")).resolve()
+    return local if project.root.is_relative_to(local) else project.root
+
+
+def own_folder(project: Project, suite: Suite) -> Path | None:
+    """Where a suite keeps its helpers. Beside a project's own files, they cannot be told from its code."""
+    if not suite.path:
+        return None
+    path = (project.root / suite.path).resolve()
+    folder = path if suite.handwritten else path.parent
+    holds_project = folder.name == "src" or any((folder / marker).exists() for marker in PROJECT_MARKERS)
+    return None if holds_project else folder
+
+
+def words_of(suite: Suite) -> set[str]:
+    """The strings in a suite's settings, any of which may name a data file."""
+    texts = [*suite.args, *suite.env.values(), *suite.constructor.values(), suite.cwd]
+    return {QUOTE + part for text in texts if isinstance(text, str) for part in text.split("=")}

@@ -10,8 +10,10 @@ from asv_adapter.builds.build import Build
 from asv_adapter.errors import UserError
 from asv_adapter.formats.document import FormatError, read_limited
 from asv_adapter.project.settings import Suite
-from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Status
+from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Status, now_ms
+from asv_adapter.suites import launch
 from asv_adapter.suites.google_benchmark import GoogleBenchmark
+from asv_adapter.suites.inputs import Reads
 from asv_adapter.suites.program import Program
 from asv_adapter.suites.source import Listing, Sampling
 
@@ -29,7 +31,7 @@ _NOTHING_WRITTEN = (
 
 class NativeSource:
     def __init__(self, suite: Suite, build: Build, project_root: Path) -> None:
-        self._suite = suite
+        self._suite, self._started_at_ms = suite, now_ms()
         self._program = Program(suite, build, project_root)
         path = self._program.path
         start, linked = _inspect(path)
@@ -49,8 +51,8 @@ class NativeSource:
         path = self._program.path
         if not path.is_file():
             remedy = "Check build_command and install_command" if self._from_commit else 'Check "binary"'
-            reason = f"There is no program at {path}. {remedy} in asv.conf.json."
-            return Listing(failure=Execution(Status.FAILED, reason=reason))
+            reason = f"There is no program {path.name}. {remedy} in asv.conf.json."
+            return Listing(failure=Execution(Status.FAILED, reason=reason, message=f"Looked for {path}"))
         names = self._library.listed if self._library else [WHOLE_PROGRAM]
         if isinstance(names, Execution):
             return Listing(failure=names)
@@ -96,10 +98,17 @@ class NativeSource:
                 try:
                     entries += parse_binary(read_limited(file))
                 except FormatError as error:
-                    return ending.failure(f"Cannot read its report {file.name}: {error}")
+                    return ending._replace(errors=f"{file.name}: {error}").failure(
+                        "Its report cannot be read."
+                    )
         if not entries:
             return ending.failure(_NOTHING_WRITTEN)
-        return Execution(Status.OK, tuple(entries), "", ending.started_at_ms, ending.elapsed_s)
+        return Execution(
+            Status.OK, tuple(entries), "", ending.started_at_ms, ending.elapsed_s, launch.process_name()
+        )
+
+    def reads(self, method: Method) -> Reads:
+        return Reads(launch.words_of(self._suite), started_at_ms=self._started_at_ms)
 
     def profile(self, method: Method, folder: Path) -> Execution:
         return Execution(

@@ -13,7 +13,7 @@ from asv_adapter.errors import UserError
 from asv_adapter.process import guarded
 from asv_adapter.process.watching import wait_while_progressing
 from asv_adapter.project.settings import Suite
-from asv_adapter.records import Execution, Status
+from asv_adapter.records import Execution, Status, now_ms
 from asv_adapter.suites import launch
 
 # What Google Benchmark says about the machine, before any benchmark has run.
@@ -34,8 +34,7 @@ class Ending(NamedTuple):
     def failure(self, if_clean: str) -> Execution:
         """For a run that did not give what was wanted of it."""
         status = Status.FAILED if self.status is Status.OK else self.status
-        reason = f"{self.reason or if_clean}\n{self.errors}".strip()
-        return Execution(status, reason=reason, started_at_ms=self.started_at_ms)
+        return Execution(status, (), self.reason or if_clean, self.started_at_ms, message=self.errors)
 
 
 class _TooMuchOutput(Exception):
@@ -47,7 +46,7 @@ class Program:
         self._suite, self._build = suite, build
         self.environ = launch.suite_environ(suite, build, project_root)
         self.args = [launch.expand(arg, build, project_root) for arg in suite.args]
-        named = launch.expand(suite.key, build, project_root)
+        named = launch.expand(str(suite.binary), build, project_root)
         self.path = project_root / named
         if "/" not in named and not self.path.is_file():
             self.path = Path(shutil.which(named, path=self.environ.get("PATH")) or self.path)
@@ -67,7 +66,7 @@ class Program:
             return report.stat().st_size if report and report.exists() else 0
 
         argv, environ = [str(self.path), *args], {**self.environ, **variables}
-        started_at_ms, started = int(time.time() * 1000), time.monotonic()
+        started_at_ms, started = now_ms(), time.monotonic()
         with streams[0].open("wb") as stdout, streams[1].open("wb") as stderr:
             running = guarded.Guarded(
                 argv,

@@ -7,17 +7,21 @@ from pathlib import Path
 
 from asv_adapter.builds.build import Build
 from asv_adapter.errors import UserError
+from asv_adapter.project.project import Project
 from asv_adapter.project.settings import Suite
-from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Status
-from asv_adapter.series.catalog import default_name
+from asv_adapter.records import Entry, Execution, Kind, Method, MethodRun, Status, default_name
 from asv_adapter.suites import launch
+from asv_adapter.suites.inputs import Reads
 from asv_adapter.suites.source import Listing, Sampling
 from asv_adapter.suites.worker import WorkerClient, WorkerError
 
 
 class PythonSource:
-    def __init__(self, suite: Suite, build: Build, project_root: Path, checkout: Path) -> None:
-        self._suite = suite
+    def __init__(self, suite: Suite, build: Build, project: Project) -> None:
+        self._suite, project_root = suite, project.root
+        self._files: list[str] = []
+        self._words: dict[str, list[str]] = {}
+        helpers = launch.own_folder(project, suite)
         self._view: tempfile.TemporaryDirectory[str] | None = None
 
         def expand(value: object) -> object:
@@ -31,7 +35,8 @@ class PythonSource:
             "args": [expand(arg) for arg in suite.args],
             "constructor": {name: expand(value) for name, value in suite.constructor.items()},
             "isolate": suite.isolate,
-            "checkout": str(checkout),
+            "checkout": str(launch.checkout_of(project)),
+            "helpers": helpers and str(helpers),
             "built": build.commit is not None,
             "packages": sorted(build.packages),
         }
@@ -65,6 +70,7 @@ class PythonSource:
             reply = self._worker.describe()
         except WorkerError as error:
             return Listing(failure=error.execution)
+        self._files, self._words = reply["files"], reply["words"]
         methods = [Method(kind=Kind.PYTHON, suite=self._suite.key, **fields) for fields in reply["methods"]]
         return Listing(methods, [Path(file) for file in reply["files"]] if self._suite.path else [])
 
@@ -90,6 +96,21 @@ class PythonSource:
             f"{default_name(method)}.elapsed_nothing_reported", 1, wall_time=execution.elapsed_s or 0.0
         )
         return execution._replace(entries=(*execution.entries, elapsed))
+
+    def reads(self, method: Method) -> Reads:
+        at_import, later = self._worker.load_reads, self._worker.take_reads()
+        in_code = (
+            word
+            for key in (method.id, f"{method.owner}.{method.family}")
+            for word in self._words.get(key, ())
+        )
+        return Reads(
+            words={*in_code, *launch.words_of(self._suite)},
+            imported=at_import.imported | later.imported,
+            covered=set(self._files),
+            opened=at_import.opened | later.opened,
+            started_at_ms=at_import.started_at_ms,
+        )
 
     def profile(self, method: Method, folder: Path) -> Execution:
         return self._execute(method, folder)

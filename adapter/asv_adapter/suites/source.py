@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from asv_adapter.records import Execution, Method, MethodRun
+from asv_adapter.suites.inputs import Reads
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Source(Protocol):
 
     def execute(self, methods: Sequence[Method], sampling: Sampling) -> Iterator[MethodRun]:
         """Yield one run per method. Nothing is being measured while the caller holds a run."""
+
+    def reads(self, method: Method) -> Reads:
+        """What the method's latest run may have taken from the working tree."""
 
     def profile(self, method: Method, folder: Path) -> Execution:
         """Execute once under a profiler, which writes into `folder`."""

@@ -11,10 +11,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from asv_adapter import messages
 from asv_adapter.builds.build import Build
 from asv_adapter.process import guarded
-from asv_adapter.records import Entry, Execution, Metric, Status
+from asv_adapter.records import Entry, Execution, Metric, Status, now_ms
 from asv_adapter.suites import launch
+from asv_adapter.suites.inputs import Reads
 
 Message = dict[str, Any]
 
@@ -25,8 +27,8 @@ MIN_IMPORT_TIMEOUT_S = 120.0
 
 
 class WorkerError(Exception):
-    def __init__(self, status: Status, reason: str) -> None:
-        self.execution = Execution(status, reason=reason.strip(), started_at_ms=int(time.time() * 1000))
+    def __init__(self, status: Status, reason: str, message: str = "") -> None:
+        self.execution = Execution(status, reason=reason, started_at_ms=now_ms(), message=message.strip())
 
 
 class WorkerClient:
@@ -44,6 +46,10 @@ class WorkerClient:
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._forks = False
         self._unloadable: WorkerError | None = None
+        self._process = ""
+        self.load_reads = Reads(started_at_ms=now_ms())
+        """What the import took from the working tree."""
+        self._reads = Reads()
 
     def _start(self) -> None:
         if self._unloadable:
@@ -51,6 +57,7 @@ class WorkerClient:
         if self._guarded:
             return
         self._output.write_bytes(b"")
+        self._process = launch.process_name()
         with self._output.open("ab") as output:
             argv = [self._build.python, guarded.BOOT, "worker"]
             streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": output}
@@ -61,12 +68,15 @@ class WorkerClient:
         ).start()
         try:
             reply = self._ask(self._spec, self._import_timeout_s)
+            self._note(self.load_reads, reply["reads"], reply.get("failure", {}))
             if "failure" in reply:
-                raise WorkerError(Status(reply["failure"]["status"]), self._reason(reply["failure"]))
+                raise WorkerError(Status(reply["failure"]["status"]), *self._texts(reply["failure"]))
         except WorkerError as error:
             self._end()
-            status, reason = error.execution.status, error.execution.reason
-            self._unloadable = WorkerError(status, f"The suite did not load. {reason}")
+            failure = error.execution
+            self._unloadable = WorkerError(
+                failure.status, f"{messages.NOT_LOADED} {failure.reason}", failure.message
+            )
             raise self._unloadable from None
         self._forks = reply["forks"]
 
@@ -92,12 +102,27 @@ class WorkerClient:
 
     def _crash(self, code: int) -> WorkerError:
         return WorkerError(
-            Status.FAILED, f"It {guarded.describe_exit(code)}.\n{guarded.output_tail(self._output)}"
+            Status.FAILED, f"It {guarded.describe_exit(code)}.", guarded.output_tail(self._output)
         )
 
-    def _reason(self, outcome: Message) -> str:
-        output = f"\n{guarded.output_tail(self._output)}" if outcome.get("see_output") else ""
-        return f"{outcome.get('reason', '')}{output}".strip()
+    def _texts(self, outcome: Message) -> tuple[str, str]:
+        """The reason and the message."""
+        place = messages.place_of(outcome.get("places", ()), Path(self._spec["checkout"]))
+        output = guarded.output_tail(self._output) if outcome.get("see_output") else ""
+        reason = outcome.get("reason") or outcome.get("exception", "") + place
+        return reason, f"{outcome.get('message', '')}\n{output}".strip()
+
+    def _note(self, reads: Reads, seen: Message, outcome: Message) -> None:
+        reads.imported.update(seen["imported"])
+        reads.opened.update(seen["opened"])
+        # A module that fails to import leaves no trace in sys.modules, and mending it should bring a retry.
+        files = (file for file, _ in outcome.get("places", ()) if file.startswith(self._spec["checkout"]))
+        reads.opened.update(file for file in files if "site-packages" not in file)
+
+    def take_reads(self) -> Reads:
+        """What the executions since the last call took from the working tree."""
+        reads, self._reads = self._reads, Reads()
+        return reads
 
     def describe(self) -> Message:
         """Raises WorkerError."""
@@ -113,7 +138,7 @@ class WorkerClient:
             self._start()
             self._output.write_bytes(b"")
             self._records.write_bytes(b"")
-            started_at_ms = int(time.time() * 1000)
+            started_at_ms = now_ms()
             code = self._ask(request, timeout_s)["exit"]
             # A crash may cut the last line short.
             records = [json.loads(line) for line in self._records.read_bytes().split(b"\n")[:-1]]
@@ -131,7 +156,11 @@ class WorkerClient:
         entries = tuple(
             _entry(record["entry"]) for record in records if "entry" in record and status is Status.OK
         )
-        execution = Execution(status, entries, self._reason(outcome), started_at_ms, outcome["elapsed"])
+        self._note(self._reads, last["reads"], outcome)
+        reason, message = self._texts(outcome)
+        execution = Execution(
+            status, entries, reason, started_at_ms, outcome["elapsed"], self._process, message
+        )
         if last["left_children"] or not self._forks:
             self.stop()
         return execution

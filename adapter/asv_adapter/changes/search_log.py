@@ -17,18 +17,18 @@ VERSION = 1
 SHARE_OF_TIME = 0.02
 
 
-class Record(NamedTuple):
+class Trial(NamedTuple):
     method: str | None
     observation: Observation
     executions: int
     failure: str
 
 
-class Journal:
+class SearchLog:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.records: list[Record] = []
-        self._waiting: deque[Record] = deque()
+        self.records: list[Trial] = []
+        self._waiting: deque[Trial] = deque()
         self._setup: str | None = None
         self._next_save_s = 0.0
 
@@ -42,7 +42,7 @@ class Journal:
                 ]
                 self._waiting = deque(_decode(fields, known) for fields in data["records"])
         except (FileNotFoundError, ValueError, LookupError, TypeError):
-            pass  # The history has its own copy of the samples, so starting afresh costs only time.
+            pass  # The store has its own copy of the samples, so starting afresh costs only time.
         return len(self._waiting)
 
     def replay(self, commit: str, method: str | None) -> Observation | None:
@@ -56,7 +56,7 @@ class Journal:
         self._waiting.clear()
         return None
 
-    def add(self, record: Record, setup: str) -> None:
+    def add(self, record: Trial, setup: str) -> None:
         self.records.append(record)
         self._setup = setup
         if time.monotonic() >= self._next_save_s:
@@ -74,15 +74,15 @@ class Journal:
         self._next_save_s = started + (time.monotonic() - started) / SHARE_OF_TIME
 
 
-def _encode(record: Record, numbers: dict[Series, int]) -> list[Any]:
+def _encode(record: Trial, numbers: dict[Series, int]) -> list[Any]:
     found = record.observation
     values = [[numbers.setdefault(series, len(numbers)), value] for series, value in found.values.items()]
     return [found.commit, record.method, values, found.build, found.at_s, found.took_s, *record[2:]]
 
 
-def _decode(fields: list[Any], known: list[Series]) -> Record:
+def _decode(fields: list[Any], known: list[Series]) -> Trial:
     commit, method, numbered, build, at_s, took_s, executions, failure = fields
     values = {known[number]: float(value) for number, value in numbered}
-    return Record(
+    return Trial(
         method, Observation(commit, values, build, float(at_s), float(took_s)), int(executions), str(failure)
     )

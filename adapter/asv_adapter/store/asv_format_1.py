@@ -14,7 +14,7 @@ COLUMNS += [f"stats_{name}" for name in STATISTICS]
 
 
 def upgraded(data: dict[str, Any], path: Path) -> dict[str, Any]:
-    """The same in format 2. Unlike `asv update`, this keeps every statistic, with all its digits."""
+    """The same in asv's format 2. Unlike `asv update`, this keeps every statistic, with all its digits."""
     return {
         # The oldest files give their environment only in their name.
         "env_name": path.stem.partition("-")[2],

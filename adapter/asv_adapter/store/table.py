@@ -1,26 +1,31 @@
-"""The measurements in the rows of asv's result files."""
+"""The measurements in asv's rows, read column by column: long histories hold millions of them."""
 
 import itertools
 import math
 import re
-import statistics
-from collections import UserList, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from asv_adapter.formats.wire import Form
-from asv_adapter.records import EMPTY, Direction, Measurement, Series, Status
+from asv_adapter.records import (
+    EMPTY,
+    Definition,
+    Direction,
+    Execution,
+    Measurement,
+    Series,
+    Status,
+    handwritten_id,
+)
 from asv_adapter.series import naming, translation
-from asv_adapter.series.translation import Definition
-from asv_adapter.store.definitions import Definitions
-from asv_adapter.store.rows import COLUMNS
-from asv_adapter.store.sidecar import Note
+from asv_adapter.series.present import Present
+from asv_adapter.store.rows import COLUMNS, MAX_CASES, NOT_A_NUMBER
 
-Notes = dict[tuple[str, ...], Note]
+Outcomes = Mapping[str, Mapping[tuple[str, ...], Execution]]
+"""What became of each logged cell, by benchmark and params."""
 
-MAX_CASES = 1_000_000
 MAX_VARIANTS = 3
 # What asv_runner makes of a name. It is needed for benchmarks that benchmarks.json no longer lists.
 IMPLIED = {
@@ -30,7 +35,7 @@ IMPLIED = {
 
 
 @dataclass(slots=True)
-class Benchmark:
+class RowShape:
     """What a benchmark's rows have in common from file to file."""
 
     name: str
@@ -50,7 +55,7 @@ class Benchmark:
 class Table:
     """Rows of one file, as columns with a cell for each case of each benchmark."""
 
-    def __init__(self, benchmarks: Sequence[Benchmark], columns: Mapping[str, Sequence[Any]]) -> None:
+    def __init__(self, benchmarks: Sequence[RowShape], columns: Mapping[str, Sequence[Any]]) -> None:
         self.benchmarks = benchmarks
         self._nulls = [benchmark.nulls for benchmark in benchmarks]
         self._sizes = list(map(len, self._nulls))
@@ -76,36 +81,31 @@ class Table:
             raise ValueError(f"{next(faulty)} does not have one value for each set of params")
         return list(itertools.chain.from_iterable(column))
 
-    def measurements(self, notes: Mapping[str, Notes] = EMPTY) -> Iterator[Measurement]:
+    def measurements(self, outcomes: Outcomes = EMPTY) -> Iterator[Measurement]:
         cases = (
             (b, params, blank)
             for b in self.benchmarks
             for params, blank in zip(b.params, b.blanks, strict=True)
         )
         for index, (benchmark, params, blank) in enumerate(cases):
-            note = notes.get(benchmark.name, EMPTY).get(params)
-            if blank and (measurement := self.measurement(index, blank, note, benchmark.translated)):
-                yield measurement
+            logged = outcomes.get(benchmark.name)
+            value = self.values[index]
+            # A gap only fills the place of a case that was not selected, unless a run was skipped there.
+            is_filler = value != value and (
+                benchmark.translated or (logged is not None and params not in logged)
+            )
+            if blank and not is_filler:
+                yield self.measurement(index, blank, logged.get(params) if logged else None)
 
-    def measurement(
-        self, index: int, blank: Measurement, note: Note | None = None, translated: bool = False
-    ) -> Measurement | None:
+    def measurement(self, index: int, blank: Measurement, outcome: Execution | None = None) -> Measurement:
         series, status, _, _, version, outdated, reason, spread, params, _ = blank
         value, samples = self.values[index], (self.samples and self.samples[index]) or ()
-        if note and note.samples:
-            value, samples = statistics.median(note.samples), note.samples
-        elif value is None or value != value:
-            if note:
-                status, reason = (
-                    Status.SKIPPED if note.status == Status.OK else Status(note.status),
-                    note.reason,
-                )
-            elif value is not None and translated:
-                return None  # It only fills the place of a series that was not selected.
-            else:
-                status = Status.FAILED if value is None else Status.SKIPPED
+        if value is None or value != value:
+            status = Status.FAILED if value is None else Status.SKIPPED
+            if outcome and outcome.status is not Status.OK:
+                status, reason = outcome.status, outcome.reason
         elif not isinstance(value, int | float):
-            status, reason = Status.FAILED, f"It returned {value!r:.200}, which is not a number."
+            status, reason = Status.FAILED, NOT_A_NUMBER
         elif series.direction is Direction.HIGHER:
             value, samples = 1 / value, [1 / sample for sample in samples]
         else:
@@ -113,42 +113,38 @@ class Table:
                 name: column[index] for name, column in self.statistics.items() if column[index] is not None
             }
         value, samples = (float(value), samples) if status is Status.OK else (None, ())
-        in_runs = translated and note is not None
-        return Measurement(series, status, value, samples, version, outdated, reason, spread, params, in_runs)
+        return Measurement(series, status, value, samples, version, outdated, reason, spread, params)
 
 
-class Measurements(UserList[Measurement]):
-    """A list that makes most of its records on first use. Binary export never needs those."""
-
-    def __init__(self, rest: Iterable[Measurement] = (), plain: Table | None = None) -> None:
-        self.rest = list(rest)
-        self.plain = plain
-        """Hand-written benchmarks, with no note in the sidecar and only numbers and nulls as values."""
-
-    @cached_property
-    def data(self) -> list[Measurement]:  # type: ignore[override]
-        return [*(self.plain.measurements() if self.plain else ()), *self.rest]
-
-    def __iter__(self) -> Iterator[Measurement]:
-        return iter(self.data)
+class RowValues(NamedTuple):
+    plain: Table
+    """Hand-written benchmarks with only numbers and nulls as values, and nothing to add from a log."""
+    rest: list[Measurement]
+    started_at_ms: float
+    duration_s: float
 
 
 class RowReader:
-    """Reads the rows of one folder's files, which mostly repeat the same benchmarks."""
+    """Reads the rows of one folder's results, which mostly repeat the same benchmarks."""
 
-    def __init__(self, defined: Definitions) -> None:
-        self._defined = defined
-        self._variants: dict[str, list[Benchmark]] = defaultdict(list)
+    def __init__(self, translated: Mapping[str, Definition], present: Present) -> None:
+        self._translated, self._present = translated, present
+        self._variants: dict[str, list[RowShape]] = defaultdict(list)
 
     def read(
-        self, names: list[str], rows: dict[str, list[Any]], notes: dict[str, Notes]
-    ) -> tuple[Measurements, float, float]:
-        """With the first start, in milliseconds, and the total duration, in seconds."""
-        columns: dict[str, Sequence[Any]] = dict.fromkeys(COLUMNS, [None] * len(rows))
-        columns.update(
-            zip(names, itertools.zip_longest(*rows.values()), strict=False)
-        )  # asv drops trailing nulls.
-        benchmarks = list(map(self._benchmark, rows, columns["params"], columns["version"]))
+        self, parts: Sequence[tuple[Sequence[str], Mapping[str, list[Any]]]], outcomes: Outcomes
+    ) -> RowValues:
+        """Each part is some rows, with the names of their columns."""
+        columns: dict[str, list[Any]] = {
+            name: [] for name in itertools.chain(COLUMNS, *(names for names, _ in parts))
+        }
+        for names, rows in parts:
+            # asv drops trailing nulls.
+            given = dict(zip(names, itertools.zip_longest(*rows.values()), strict=False))
+            for name, column in columns.items():
+                column += given.get(name) or [None] * len(rows)
+        all_names = (name for _, rows in parts for name in rows)
+        benchmarks = list(map(self._benchmark, all_names, columns["params"], columns["version"]))
 
         def table(chosen: list[bool]) -> Table:
             if all(chosen):
@@ -156,23 +152,26 @@ class RowReader:
             kept = {name: list(itertools.compress(column, chosen)) for name, column in columns.items()}
             return Table(list(itertools.compress(benchmarks, chosen)), kept)
 
-        special = [b.translated or b.name in notes or None in b.blanks for b in benchmarks]
+        def has_more_to_say(benchmark: RowShape) -> bool:
+            logged = outcomes[benchmark.name].values()
+            return len(logged) != len(benchmark.params) or any(
+                outcome.status is not Status.OK for outcome in logged
+            )
+
+        special = [
+            b.translated or None in b.blanks or (b.name in outcomes and has_more_to_say(b))
+            for b in benchmarks
+        ]
         plain, rest = table([not flag for flag in special]), []
         if not set(map(type, plain.values)) <= {float, int, type(None)}:
             rest, plain = list(plain.measurements()), table([False] * len(benchmarks))
         sum(filter(None, plain.values), 0.0)  # Raises for a whole number that no float can hold.
         if any(special):
-            # Without its definition, a row's reciprocals would pass for values. The runs have them.
-            lost = {
-                b.name for b in benchmarks if not b.translated and b.name.startswith(f"{naming.MODULE}.")
-            } & notes.keys()
-            rest += table(
-                [flag and b.name not in lost for flag, b in zip(special, benchmarks, strict=True)]
-            ).measurements(notes)
+            rest += table(special).measurements(outcomes)
         started_at_ms = min(filter(None, columns["started_at"]), default=0)
-        return Measurements(rest, plain), started_at_ms, sum(filter(None, columns["duration"]), 0.0)
+        return RowValues(plain, rest, started_at_ms, sum(filter(None, columns["duration"]), 0.0))
 
-    def _benchmark(self, name: str, axes: list[list[str]] | None, version: Any) -> Benchmark:
+    def _benchmark(self, name: str, axes: list[list[str]] | None, version: Any) -> RowShape:
         """Files come in order of their hash, so a benchmark's old and new params take turns."""
         variants = self._variants[name]
         for benchmark in variants:
@@ -181,7 +180,13 @@ class RowReader:
         else:
             if len(variants) == MAX_VARIANTS:
                 variants.remove(min(variants, key=lambda variant: variant.rows_read))
-            variants.append(benchmark := _describe(name, axes, version, self._defined.get(name, {})))
+            definition, chosen = self._translated.get(name), version
+            if definition is None and (definition := self._present.translator.handwritten.get(name)):
+                chosen = version and self._present.handwritten_version(name, str(version))
+                if "version" in definition:
+                    definition = {**definition, "version": self._present.version_of(definition)}
+            variants.append(benchmark := _describe(name, axes, chosen, definition or {}))
+            benchmark.stored_version = version
         benchmark.rows_read += 1
         return benchmark
 
@@ -190,21 +195,27 @@ def series_of(benchmark: str, params: tuple[str, ...], definition: Definition) -
     """None for a translated series that is no longer defined, such as a stand-in."""
     about = definition.get("adapter")
     if about is None:
-        if translation.PLACEHOLDER in "".join(params):
-            return None
-        return translation.handwritten_series(translation.handwritten_id(benchmark, params), definition)
+        if benchmark.startswith(f"{naming.MODULE}.") and (
+            translation.PLACEHOLDER in "".join(params) or benchmark.endswith("__inverse")
+        ):
+            return None  # Without its definition, a row's reciprocals would pass for values.
+        return translation.handwritten_series(handwritten_id(benchmark, params), definition)
     if params[0] not in about["series"]:
         return None
     method, name = about["series"][params[0]]
     return Series(name, about["quantity"], method, about["unit"], Direction(about["direction"]))
 
 
-def _describe(name: str, axes: list[list[str]] | None, version: Any, definition: Definition) -> Benchmark:
+def implied_by(name: str) -> dict[str, str]:
+    function = name.rpartition(".")[2]
+    return next((fields for pattern, fields in IMPLIED.items() if pattern.match(function)), {})
+
+
+def _describe(name: str, axes: list[list[str]] | None, version: Any, definition: Definition) -> RowShape:
     size = math.prod(map(len, axes or ()))
     if size > MAX_CASES:
         raise ValueError(f"{name} has over {MAX_CASES} sets of params")
-    implied = (fields for pattern, fields in IMPLIED.items() if pattern.match(name.rpartition(".")[2]))
-    definition = {**next(implied, {}), **definition}
+    definition = {**implied_by(name), **definition}
     translated = "adapter" in definition
     outdated = version is not None and version != definition.get("version", version)
     param_names = definition.get("param_names", ())
@@ -226,4 +237,4 @@ def _describe(name: str, axes: list[list[str]] | None, version: Any, definition:
             shown_version = None if version is None else str(version)
             blank = Measurement(series, Status.OK, version=shown_version, outdated=outdated, params=named)
         blanks.append(blank)
-    return Benchmark(name, axes, version, translated, outdated, cases, blanks, [None] * size)
+    return RowShape(name, axes, version, translated, outdated, cases, blanks, [None] * size)
