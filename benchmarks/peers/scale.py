@@ -12,13 +12,13 @@ ENTRIES = 10
 STOCK = ("run", "--quick", "--set-commit-hash", "HEAD")
 
 
-def suite(series: int) -> str:
+def suite(series: int, entries: int = ENTRIES) -> str:
     method = "    def benchmark_{}(self): self.report_all({})\n"
     return (
         "import asv_adapter\nclass Large(asv_adapter.Benchmark):\n    def report_all(self, n):\n"
-        f"        for k in range({ENTRIES}):\n"
+        f"        for k in range({entries}):\n"
         "            self.report_benchmark(name=f'm{n}_{k}', wall_time=1e-9 * (k + 1))\n"
-    ) + "".join(method.format(n, n) for n in range(series // ENTRIES))
+    ) + "".join(method.format(n, n) for n in range(series // entries))
 
 
 def asv_alone_ms(project: harness.Project, series: int) -> float:

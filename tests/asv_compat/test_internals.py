@@ -255,3 +255,25 @@ def test_no_other_module_uses_their_private_names():
     uses = {file: private_uses(file.read_text()) for file in SOURCE.rglob("*.py")}
     assert {str(file): names for file, names in uses.items() if names and file not in HOMES} == {}
     assert all(uses[file] for file in HOMES)
+
+
+SAVING = """
+import os
+from asv.results import Results
+from asv_adapter.asv_compat.saving import before_results_change
+
+def listen(origin, kept):
+    print(list(origin), kept, os.path.exists("box/abcdef12-env.json"))
+
+before_results_change(listen)
+results = Results({"machine": "box"}, {"six": "1"}, "abcdef1234", 5, "3.12", "env", {"A": "b"})
+results.save(".")
+open("other.json", "w").close()
+results.rm(".")
+"""
+
+
+def test_we_hear_of_a_result_before_asv_saves_or_removes_it(tmp_path):
+    origin = ["abcdef1234", 5, "box", "env", "3.12", {"machine": "box"}, {"six": "1"}, {"A": "b"}]
+    heard = subprocess.check_output([sys.executable, "-c", SAVING], cwd=tmp_path, text=True)
+    assert heard.splitlines() == [f"{origin} set() False", f"{origin} None True"]

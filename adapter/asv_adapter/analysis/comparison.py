@@ -36,7 +36,7 @@ class Verdict(StrEnum):
     SAME = "same"
 
 
-class Row(NamedTuple):
+class Judgement(NamedTuple):
     series: Series
     verdict: Verdict
     old: float | None = None
@@ -50,7 +50,7 @@ class Row(NamedTuple):
 class Comparison(NamedTuple):
     old: str
     new: str
-    rows: list[Row]
+    rows: list[Judgement]
     notes: list[str]
     executions: int = 0
     same_build: bool = False
@@ -89,7 +89,7 @@ def _decide(series: Series, shift: float, radius: float, joint_radius: float, th
     return Verdict.UNDECIDED
 
 
-def incomparable(series: Series, old: Measurement | None, new: Measurement | None) -> Row | None:
+def incomparable(series: Series, old: Measurement | None, new: Measurement | None) -> Judgement | None:
     """The row of a series that lacks a value on either side."""
     before, after = (side.value if side else None for side in (old, new))
     if before is not None and after is not None:
@@ -102,7 +102,7 @@ def incomparable(series: Series, old: Measurement | None, new: Measurement | Non
         verdict = Verdict.SKIPPED if after is None else Verdict.NEW
     else:
         verdict = Verdict.GONE
-    return Row(series, verdict, before, after, reason=reason)
+    return Judgement(series, verdict, before, after, reason=reason)
 
 
 @dataclass
@@ -111,13 +111,15 @@ class _Pairs:
     old: list[float] = field(default_factory=list)
     new: list[float] = field(default_factory=list)
 
-    def assess(self, threshold: float, family: int) -> Row:
+    def assess(self, threshold: float, family: int) -> Judgement:
         difference, scale = paired(self.old, self.new)
         radius = difference.sequential_radius(ALPHA)
         joint_radius = difference.sequential_radius(FALSE_ALARMS / family)
         verdict = _decide(self.series, difference.center, radius, joint_radius, threshold)
         old, new = median(self.old), median(self.new)
-        return Row(self.series, verdict, old, new, ratio_of(difference, radius, scale, old), len(self.old))
+        return Judgement(
+            self.series, verdict, old, new, ratio_of(difference, radius, scale, old), len(self.old)
+        )
 
 
 def compare_interleaved(
@@ -125,9 +127,9 @@ def compare_interleaved(
     threshold: Thresholds,
     go_on: Callable[[int], bool] = lambda unclear: True,
     max_rounds: int = MAX_ROUNDS,
-) -> list[Row]:
+) -> list[Judgement]:
     """Sample both sides in turn. `go_on` hears how many series are unclear, and may end the run."""
-    rows: dict[Series, Row] = {}
+    rows: dict[Series, Judgement] = {}
     unclear: dict[Series, _Pairs] = {}
     for done in range(max_rounds):
         methods = {series.method for series in unclear} if done else None
@@ -157,7 +159,7 @@ def compare_interleaved(
 
 def compare_stored(
     old: Mapping[Series, Measurement], new: Mapping[Series, Measurement], threshold: Thresholds
-) -> list[Row]:
+) -> list[Judgement]:
     rows = []
     every = {**old, **new}
     for series in every:
@@ -166,10 +168,10 @@ def compare_stored(
     return in_report_order(rows)
 
 
-def _stored_row(old: Measurement, new: Measurement, threshold: float, family: int) -> Row:
+def _stored_row(old: Measurement, new: Measurement, threshold: float, family: int) -> Judgement:
     assert old.value is not None and new.value is not None
     count = min(len(side.samples) or int(side.statistics.get("repeat", 1)) for side in (old, new))
-    row = Row(new.series, Verdict.UNDECIDED, old.value, new.value, samples=count)
+    row = Judgement(new.series, Verdict.UNDECIDED, old.value, new.value, samples=count)
     if old.version and new.version and old.version != new.version:
         return row._replace(reason=EDITED)
     if not (math.isfinite(old.value) and math.isfinite(new.value)):
@@ -197,14 +199,14 @@ def _stored_level(stored: Measurement, value: float, scale: Scale) -> Estimate:
     )
 
 
-def compare_with_itself(measurements: Iterable[Measurement]) -> list[Row]:
+def compare_with_itself(measurements: Iterable[Measurement]) -> list[Judgement]:
     """Two commits with one build cannot differ, but their benchmarks can still fail."""
     return in_report_order(
         incomparable(found.series, found, found)
-        or Row(found.series, Verdict.SAME, found.value, found.value, Ratio(1.0), len(found.samples))
+        or Judgement(found.series, Verdict.SAME, found.value, found.value, Ratio(1.0), len(found.samples))
         for found in measurements
     )
 
 
-def in_report_order(rows: Iterable[Row]) -> list[Row]:
+def in_report_order(rows: Iterable[Judgement]) -> list[Judgement]:
     return sorted(rows, key=lambda row: (list(Verdict).index(row.verdict), row.series))

@@ -7,7 +7,7 @@ from functools import cache
 from tqdm import tqdm
 
 from asv_adapter.analysis import comparison
-from asv_adapter.analysis.comparison import Comparison, Row, Thresholds, Verdict
+from asv_adapter.analysis.comparison import Comparison, Judgement, Thresholds, Verdict
 from asv_adapter.changes.edits import Edits
 from asv_adapter.changes.history import StoredHistory
 from asv_adapter.errors import BuildError, UserError
@@ -159,7 +159,7 @@ def _finished(
     return compared
 
 
-def _with_edits(row: Row, edited_files: Callable[[str], list[str]]) -> Row:
+def _with_edits(row: Judgement, edited_files: Callable[[str], list[str]]) -> Judgement:
     """An edit to the benchmark says nothing against the commit, and nothing for it."""
     moved = row.verdict in (Verdict.WORSE, Verdict.BETTER, Verdict.CHANGED)
     if moved and (row.reason == comparison.EDITED or edited_files(row.series.method)):
@@ -167,7 +167,7 @@ def _with_edits(row: Row, edited_files: Callable[[str], list[str]]) -> Row:
     return row
 
 
-def _held_to_bounds(row: Row, metric: Metric | None) -> Row:
+def _held_to_bounds(row: Judgement, metric: Metric | None) -> Judgement:
     if metric is None or row.new is None:
         return row
     too_low = metric.min_value is not None and metric.value < metric.min_value

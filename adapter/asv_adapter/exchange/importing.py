@@ -77,6 +77,8 @@ def import_files(project: Project, paths: Sequence[Path], given: Provenance) -> 
                 logs.append(Log(placed[key], None, runs))
                 outcome.results.append(f"{key[0][:8]} on {key[1]} in {key[2]}")
         store.add(_with_present_inputs(store, logs))
+        for origin in filter(None, (log.origin for log in logs)):
+            store.view.update(store.location(origin))
     return outcome
 
 

@@ -10,10 +10,9 @@ from asv_adapter.files import conflict_sides, write_atomically
 from asv_adapter.project.project import CONFIG_NAMES, Project
 from asv_adapter.records import Kind, MethodRun
 from asv_adapter.series.catalog import MethodFacts
-from asv_adapter.store import definitions, layout, view
+from asv_adapter.store import definitions, last_seen, layout, view
 from asv_adapter.store.contents import DAMAGE, HARDWARE, ResultFiles
 from asv_adapter.store.reading import damaged
-from asv_adapter.store.working_tree import LAST_SEEN
 from asv_adapter.store.writing import Store
 
 
@@ -27,7 +26,7 @@ def merge(project: Project, folders: Sequence[Path]) -> int:
             _copy_editions(source, project.results_dir)
         store = Store(project)
         for source in sources:
-            store.view.add_definitions(definitions.read(source / layout.DEFINITIONS))
+            store.view.benchmarks.add(definitions.read(source / layout.DEFINITIONS))
             for theirs in _read(source):
                 _take(store, theirs)
         store.present.refresh()
@@ -99,7 +98,9 @@ def _hardware(record: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _copy_editions(source: Path, target: Path) -> None:
-    paths = (path for path in (source / layout.EDITIONS).glob(f"*{layout.SUFFIX}") if path.name != LAST_SEEN)
+    paths = (
+        path for path in (source / layout.EDITIONS).glob(f"*{layout.SUFFIX}") if path.name != last_seen.FILE
+    )
     copies = {target / layout.EDITIONS / path.name: path for path in paths}
     write_atomically({copy: path.read_bytes() for copy, path in copies.items() if not copy.exists()})
 

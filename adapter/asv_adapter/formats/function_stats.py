@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class Location(NamedTuple):
+class CodeLocation(NamedTuple):
     file: str
     line: int
     name: str
@@ -24,14 +24,14 @@ class Timing(NamedTuple):
 
 class FunctionStats(NamedTuple):
     timing: Timing
-    callers: Mapping[Location, Timing]
+    callers: Mapping[CodeLocation, Timing]
 
 
-def read_function_stats(path: Path) -> dict[Location, FunctionStats]:
+def read_function_stats(path: Path) -> dict[CodeLocation, FunctionStats]:
     return {
-        Location(*location): FunctionStats(
+        CodeLocation(*location): FunctionStats(
             Timing(calls, own_s, total_s),
-            {Location(*caller): Timing(edge[0], edge[2], edge[3]) for caller, edge in callers.items()},
+            {CodeLocation(*caller): Timing(edge[0], edge[2], edge[3]) for caller, edge in callers.items()},
         )
         for location, (_, calls, own_s, total_s, callers) in marshal.loads(path.read_bytes()).items()
     }

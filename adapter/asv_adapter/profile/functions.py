@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from asv_adapter.formats.function_stats import Location, Timing, read_function_stats
+from asv_adapter.formats.function_stats import CodeLocation, Timing, read_function_stats
 from asv_adapter.profile.model import Cost, Node, Profile, Subject
 
 LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|lib(?:64)?/python3\.\d+t?)/")
@@ -46,7 +46,7 @@ def load_functions(path: Path) -> dict[str, Function]:
     module_of = cache(_module)
 
     @cache
-    def function_at(location: Location) -> Function:
+    def function_at(location: CodeLocation) -> Function:
         if location.is_built_in:
             function = Function("", _built_in_name(location.name))
         else:

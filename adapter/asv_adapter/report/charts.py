@@ -9,7 +9,7 @@ from markupsafe import Markup
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from asv_adapter.analysis.bisection import Bisection
-from asv_adapter.analysis.comparison import Row, Verdict
+from asv_adapter.analysis.comparison import Judgement, Verdict
 from asv_adapter.records import Series
 from asv_adapter.report import cells, page
 
@@ -28,7 +28,7 @@ def _label(text: str) -> str:
     return text if len(text) <= LABEL_LENGTH else "…" + text[1 - LABEL_LENGTH :]
 
 
-def ratios(rows: Sequence[Row]) -> Markup | None:
+def ratios(rows: Sequence[Judgement]) -> Markup | None:
     """The first rows' ratios and intervals, on a scale where half and double are equally far."""
     shown = [(row, row.ratio) for row in rows if row.ratio and row.ratio.value > 0][:MOST_ROWS]
     if not shown:

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from asv_adapter.analysis.comparison import Comparison, Row, Verdict
+from asv_adapter.analysis.comparison import Comparison, Judgement, Verdict
 from asv_adapter.report import cells
 
 HEADER = ("verdict", "old", "new", "ratio [95%]", "samples", "series")
@@ -19,7 +19,7 @@ def _title(comparison: Comparison) -> str:
     return f"{cells.short(comparison.old)} → {cells.short(comparison.new)}: {_summary(comparison)}"
 
 
-def _numbers(row: Row) -> list[str]:
+def _numbers(row: Judgement) -> list[str]:
     old, new = (cells.amount(value, row.series.unit) for value in (row.old, row.new))
     return [old, new, cells.times(row.ratio), str(row.samples or "")]
 
@@ -33,7 +33,7 @@ def as_text(comparison: Comparison) -> str:
     return "\n".join([*table, *comparison.notes, _title(comparison)])
 
 
-def _markdown_table(rows: Sequence[Row], room: int) -> list[str]:
+def _markdown_table(rows: Sequence[Judgement], room: int) -> list[str]:
     table = [HEADER]
     for row in rows:
         old, new, ratio, samples = _numbers(row)

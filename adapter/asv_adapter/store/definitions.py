@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from asv_adapter.codec import DAMAGE
@@ -51,6 +52,13 @@ def with_code_version(definition: Definition) -> Definition:
     return {key: value for key, value in definition.items() if key != CODE_VERSION} | {
         "version": definition[CODE_VERSION]
     }
+
+
+def handwritten(listed: Iterable[Definitions]) -> Iterator[tuple[str, Definition]]:
+    """Each with asv's own version."""
+    return (
+        (name, with_code_version(d)) for found in listed for name, d in found.items() if "adapter" not in d
+    )
 
 
 def with_version(definition: Definition, version: str) -> Definition:

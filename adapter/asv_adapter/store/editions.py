@@ -53,6 +53,11 @@ class Edition(Struct, kw_only=True):
         return f"{digest(self.suite, length=8)}-{log.token_of(codec.json_line(content))}"
 
 
+def current_editions(catalog: Catalog) -> list[Edition]:
+    editions = (Edition.of(catalog, key) for key, state in catalog.suites.items() if state.digest)
+    return [edition for edition in editions if edition.methods]
+
+
 class Editions:
     def __init__(self, results_dir: Path) -> None:
         self.folder = results_dir / layout.EDITIONS

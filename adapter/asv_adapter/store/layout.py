@@ -24,6 +24,7 @@ SUFFIX = ".jsonl"
 """Not `.json`, because asv reads every such file as a result."""
 FORMAT_1_SUFFIX = ".adapter"
 ENVIRONMENTS_LOCK = ".asv-adapter.lock"
+WAITING = "Waiting for another run that uses {}"
 
 _LOG_NAME = re.compile(r"([0-9a-f]{8,64})-(.+)\.\w+\.jsonl")
 _RESULT_NAME = re.compile(r"[0-9a-f]{8}.*\.json")
@@ -171,25 +172,40 @@ def turn(results_dir: Path, env_dir: Path | None = None, wait: bool = True) -> I
 
     The kernel frees the locks when their holder dies.
     """
-    import fcntl
+    import filelock
 
     with contextlib.ExitStack() as held:
         # Always in this order, so that two runs cannot wait for each other.
-        for folder in dict.fromkeys(filter(None, (results_dir, env_dir))):
-            folder.mkdir(parents=True, exist_ok=True)
-            # Users commit the results, so there the folder itself is locked, which no locking library does.
-            is_results = folder == results_dir
-            path, flags = (
-                (folder, os.O_RDONLY) if is_results else (folder / ENVIRONMENTS_LOCK, os.O_RDWR | os.O_CREAT)
-            )
-            descriptor = os.open(path, flags, 0o666)
-            held.callback(os.close, descriptor)
+        results_dir.mkdir(parents=True, exist_ok=True)
+        held.enter_context(
+            _folder_lock(results_dir, wait) if os.name == "posix" else contextlib.nullcontext()
+        )
+        if env_dir:
+            env_dir.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(env_dir / ENVIRONMENTS_LOCK, thread_local=False)
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if not wait:
-                    raise
-                print(f"Waiting for another run that uses {folder}", file=sys.stderr)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # A fork of asv's may still have it open.
+                held.enter_context(lock.acquire(blocking=False))
+            except filelock.Timeout:
+                print(WAITING.format(env_dir), file=sys.stderr)
+                held.enter_context(lock.acquire(poll_interval=0.5))
         yield
+
+
+@contextlib.contextmanager
+def _folder_lock(folder: Path, wait: bool) -> Iterator[None]:
+    """Users commit their results, so there must be no lock file among them. filelock needs one."""
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not wait:
+                raise
+            print(WAITING.format(folder), file=sys.stderr)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # A fork of asv's may still have it open.
+        os.close(descriptor)

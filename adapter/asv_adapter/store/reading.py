@@ -9,7 +9,7 @@ from asv_adapter import codec, messages
 from asv_adapter.errors import UserError
 from asv_adapter.project.project import Project
 from asv_adapter.records import Kind, Method, MethodRun, Origin, Result, Visit
-from asv_adapter.store import definitions, format_1, layout, working_tree
+from asv_adapter.store import definitions, format_1, last_seen, layout
 from asv_adapter.store.contents import DAMAGE, Contents, ResultFiles
 from asv_adapter.store.definitions import Definitions
 from asv_adapter.store.editions import Editions
@@ -42,9 +42,9 @@ class Reader:
         except UserError as error:
             on_damage(str(error))
         self.tree = WorkingTree(project, self.editions, self.listed) if project else None
-        known = self.tree.present if self.tree else working_tree.last_seen(self.editions, self.listed)
+        known = self.tree.present if self.tree else last_seen.as_last_seen(self.editions, self.listed)
         self._knows_overrides = known is not None
-        self.present = known or working_tree.as_defined(self.listed)
+        self.present = known or last_seen.as_defined(self.listed)
 
     @classmethod
     def of(cls, project: Project, on_damage: OnDamage = refuse, dry_run: bool = False) -> "Reader":

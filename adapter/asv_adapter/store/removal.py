@@ -159,3 +159,4 @@ def prune(store: Store, plan: Collection[Pruned]) -> None:
         _rewrite(store, location, lambda run: None if run.id in run_ids else run)  # noqa: B023
         if not (location.is_evidence or files.rows or store.location(files.origin).logs):
             location.view.unlink()
+    store.update_view()

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +11,22 @@ from msgspec import Struct
 
 from asv_adapter import codec
 from asv_adapter.files import conflict_sides, write_atomically
-from asv_adapter.records import Definition, Origin
-from asv_adapter.series import naming
+from asv_adapter.records import Origin
 from asv_adapter.series.present import Dependency
-from asv_adapter.store import definitions, layout, rows
+from asv_adapter.store import layout, rows
+from asv_adapter.store.benchmark_list import BenchmarkList, Shown
 from asv_adapter.store.contents import DAMAGE, ResultFiles
 from asv_adapter.store.layout import Location
 from asv_adapter.store.log import NewerFormat
 from asv_adapter.store.reading import Reader
 from asv_adapter.store.rows import Row
-from asv_adapter.store.table import implied_by
-from asv_adapter.store.working_tree import LAST_SEEN, WorkingTree
-
-Shown = list[tuple[str, str]]
-"""Benchmarks, each with the label of a translated series or else with nothing."""
+from asv_adapter.store.working_tree import WorkingTree
 
 
 class Checked(Struct, array_like=True):
     """What the index notes of a view that was found right. Many results have the same bytes here."""
 
+    signature: str
     dependencies: bytes
     stamp: str
     shown: bytes
@@ -37,68 +35,50 @@ class Checked(Struct, array_like=True):
 class View:
     def __init__(self, reader: Reader, tree: WorkingTree, secure: Callable[[ResultFiles], Location]) -> None:
         """`secure` logs what only the result's other files hold."""
-        self._reader, self._tree, self._secure = reader, tree, secure
+        self._reader, self._secure = reader, secure
         self._present, self._translator = reader.present, reader.present.translator
-        now, before = json.loads(json.dumps(reader.listed))
-        self._definitions: definitions.Definitions = before | {
-            name: definitions.merged(definition, before.get(name)) for name, definition in now.items()
-        }
-        self._guessed: dict[str, float] = {}
-        """Hand-written benchmarks that are defined from a row, with that row's time."""
-
-    def add_definitions(self, others: definitions.Definitions) -> None:
-        """Those of another folder, for the rows of it that only asv's files hold."""
-        for name, definition in others.items():
-            if "adapter" in definition:
-                self._definitions[name] = definitions.merged(
-                    self._definitions.get(name, definition), definition
-                )
-        self._tree.add_definitions(others)
+        self.benchmarks = BenchmarkList(reader, tree)
 
     def update(self, location: Location) -> None:
         self._project(location, migrate=True)
 
-    def update_all(self, migrate: bool) -> None:
-        """Without `migrate`, format 1 stays as it is wherever its view is right."""
+    def update_all(self, migrate: bool, thorough: bool) -> None:
+        """Without `migrate`, format 1 stays as it is wherever its view is right.
+
+        Unless `thorough`, a result that the index has never seen is taken on trust while the benchmarks are
+        as they were. A fresh clone then need not read the whole history to add one commit.
+        """
         # Stored runs can teach the catalog, such as that a time is not in seconds. That bears on all results.
         learned = None
         while learned != (learned := self._present.catalog.encode()):
             self._present.refresh()
-            shown = self._check_all(migrate)
-        self.save_definitions(shown)
+            shown = self._check_all(migrate, trusting=not thorough and self.benchmarks.are_as_last_seen())
+        self.benchmarks.save(shown)
 
-    def _check_all(self, migrate: bool) -> set[tuple[str, str]] | None:
-        """What all results show between them. None if that is unknown, because one is damaged."""
-        stamps: dict[bytes, str] = {}
+    def _check_all(self, migrate: bool, trusting: bool) -> set[tuple[str, str]] | None:
+        """What all results show between them. None if that is unknown, as when one is damaged."""
+        stamp = cache(lambda packed: self._present.stamp(codec.unpack(packed, list[Dependency])))
         defined: set[bytes] = set()
         all_shown: set[bytes | None] = set()
         for location in layout.locations(self._reader.folder):
-            checked = self._reader.index.get("view", location.key, location.signature(), Checked)
-            if checked and not (migrate and location.format_1.exists()):
-                if checked.dependencies not in stamps:
-                    stamps[checked.dependencies] = self._present.stamp(
-                        codec.unpack(checked.dependencies, list[Dependency])
-                    )
-                if checked.shown not in defined and self._are_defined(codec.unpack(checked.shown, Shown)):
+            checked = self._reader.index.get("view", location.key, "", Checked)
+            must_migrate = migrate and location.format_1.exists()
+            if checked and checked.signature == location.signature() and not must_migrate:
+                if checked.shown not in defined and self.benchmarks.has_all(
+                    codec.unpack(checked.shown, Shown)
+                ):
                     defined.add(checked.shown)
-                if checked.stamp == stamps[checked.dependencies] and checked.shown in defined:
+                if checked.stamp == stamp(checked.dependencies) and checked.shown in defined:
                     all_shown.add(checked.shown)
                     continue
-            all_shown.add(self._project(location, migrate, stamps))
+            is_trusted = trusting and not (checked or must_migrate) and _looks_whole(location.view)
+            all_shown.add(None if is_trusted else self._project(location, migrate, stamp))
         if None in all_shown:
             return None
         return {pair for shown in all_shown if shown for pair in codec.unpack(shown, Shown)}
 
-    def _are_defined(self, shown: Shown) -> bool:
-        return all(
-            label in self._definitions.get(name, {}).get("adapter", {}).get("series", ())
-            if label
-            else not self._needs_a_guess(name)
-            for name, label in shown
-        )
-
     def _project(
-        self, location: Location, migrate: bool, stamps: dict[bytes, str] | None = None
+        self, location: Location, migrate: bool, stamp: Callable[[bytes], str] | None = None
     ) -> bytes | None:
         """Returns what the result shows, or None if it is damaged."""
         reader, present = self._reader, self._present
@@ -116,11 +96,7 @@ class View:
                 set_aside(location, "cut short")
                 return b""
             return None
-        for slot in slots:
-            self._translator.define(self._definitions, slot)
-        shown = {(slot.benchmark, slot.params[0]) for slot in slots} | self._note_other_rows(
-            files, result.handwritten_rows[0]
-        )
+        shown = self.benchmarks.take_in(slots, files, result.handwritten_rows[0])
         if not is_right or (migrate and files.has_format_1):
             location = self._secure(files)
             result.contents.damage = files.damage
@@ -133,9 +109,10 @@ class View:
             reader.index.put("contents", location.key, signature, result.contents)
         dependencies = [(summary.method, summary.inputs) for summary in result.contents.summaries]
         packed = codec.pack(dependencies)
-        stamp = (stamps or {}).get(packed) or present.stamp(dependencies)
-        checked = Checked(packed, stamp, codec.pack(sorted(shown)))
-        reader.index.put("view", location.key, signature, checked)
+        checked = Checked(
+            signature, packed, stamp(packed) if stamp else present.stamp(dependencies), codec.pack(shown)
+        )
+        reader.index.put("view", location.key, "", checked)
         return checked.shown
 
     def _with_other_versions(self, files: ResultFiles) -> list[str]:
@@ -161,14 +138,7 @@ class View:
         for name, row in sorted(ours.items()):
             if (old := earlier.get("results", {}).get(name)) and len(old) == len(rows.COLUMNS):
                 row.profile = old[-1] if old[2] == row.version else None
-            defined = self._definitions.get(name) or self._translator.handwritten.get(name, {})
-            is_translated = "adapter" in defined
-            axes = (
-                [sorted(defined["params"][0], key=definitions.series_order)]
-                if is_translated
-                else defined.get("params", ())
-            )
-            encoded[name] = row.encode(axes)
+            encoded[name] = row.encode(self.benchmarks.axes_of(name))
         if files.view_error:
             layout.set_aside(
                 files.location.view, f"{type(files.view_error).__name__}: {files.view_error}"[:100]
@@ -179,118 +149,6 @@ class View:
         path = location.view.with_name(layout.MACHINE)
         if not path.exists() or len(conflict_sides(path.read_bytes())) > 1:
             write_atomically({path: machine_file(origin)})
-
-    def _note_other_rows(self, files: ResultFiles, logged: Mapping[str, Row]) -> set[tuple[str, str]]:
-        """For the rows that no translated run is behind."""
-        shown: set[tuple[str, str]] = set()
-        for name in (*files.rows, *logged):
-            about = self._definitions.get(name, {}).get("adapter")
-            if about or self._needs_a_guess(name):
-                row = logged.get(name) or Row.decode(files.columns, files.rows[name])
-                if about:
-                    valued = (params[0] for params, cell in row.cells.items() if params and not cell.is_gap)
-                    shown.update((name, label) for label in valued if label in about["series"])
-                    continue
-                self._guess_definition(name, row)
-            shown.add((name, ""))
-        return shown
-
-    def _needs_a_guess(self, name: str) -> bool:
-        if name in self._guessed:
-            return True
-        if name in self._translator.handwritten or name.startswith(f"{naming.MODULE}."):
-            return False
-        # Stock asv drops a deleted benchmark from the list, and that is no loss to make up for.
-        return not self._reader.listed[0] or self._tree.may_define(name)
-
-    def _guess_definition(self, name: str, row: Row) -> None:
-        """Good enough for the site, until the suite is next listed."""
-        if row.cells and (row.started_at_ms or 0) >= self._guessed.get(name, 0):
-            self._guessed[name] = row.started_at_ms or 0
-            axes = row.axes()
-            guess: Definition = {
-                "name": name,
-                "code": "",
-                "type": "track",
-                "unit": "unit",
-                **implied_by(name),
-                "version": row.version,
-            }
-            guess |= {"params": axes, "param_names": [f"param{n}" for n, _ in enumerate(axes, 1)]}
-            self._definitions[name] = definitions.merged(guess, self._definitions.get(name))
-
-    def save_definitions(self, shown: Collection[tuple[str, str]] | None = None) -> None:
-        """Given all that the results show, this also drops the series that none does."""
-        displaced = self._update_handwritten()
-        if shown is not None:
-            self._drop_unshown(shown)
-        self._update_translated()
-        folder = self._reader.folder
-        files: dict[Path, bytes] = {}
-        seen, seen_path = self._tree.keep_editions(displaced), self._reader.editions.folder / LAST_SEEN
-        if seen and (not seen_path.exists() or (shown is not None and seen_path.read_bytes() != seen)):
-            files[seen_path] = seen
-        path = folder / layout.DEFINITIONS
-        if (self._definitions or path.exists()) and self._definitions != _plain_definitions(path):
-            files[path] = definitions.encode(self._definitions)
-        write_atomically(files)
-        if shown is not None:
-            (folder / definitions.BEFORE_DISCOVERY).unlink(missing_ok=True)
-            if not seen:
-                seen_path.unlink(missing_ok=True)
-
-    def _update_handwritten(self) -> list[Definition]:
-        """Returns the definitions of other versions that are no longer listed."""
-        handwritten = self._translator.handwritten
-        for name, definition in handwritten.items():
-            older = self._definitions.get(name)
-            own = definitions.merged(definition, older and definitions.with_code_version(older))
-            self._definitions[name] = definitions.with_version(own, self._present.version_of(own))
-        earlier = (
-            definitions.with_code_version(d)
-            for listed in self._reader.listed
-            for d in listed.values()
-            if d.get("code")
-        )
-        return [
-            d
-            for d in earlier
-            if d["name"] in handwritten and d.get("version") != handwritten[d["name"]].get("version")
-        ]
-
-    def _drop_unshown(self, shown: Collection[tuple[str, str]]) -> None:
-        now, before = self._reader.listed
-        for name, definition in list(self._definitions.items()):
-            if about := definition.get("adapter"):
-                about["series"] = {
-                    label: ids for label, ids in about["series"].items() if (name, label) in shown
-                }
-                is_wanted = bool(about["series"])
-            else:
-                is_wanted = name in now or name not in before or (name, "") in shown
-            if not is_wanted:
-                del self._definitions[name]
-
-    def _update_translated(self) -> None:
-        methods = self._present.catalog.methods
-        for definition in self._definitions.values():
-            if about := definition.get("adapter"):
-                definition["params"] = [sorted(about["series"], key=definitions.series_order)]
-                listed = (
-                    methods[method_id].method
-                    for method_id, _ in about["series"].values()
-                    if method_id in methods
-                )
-                method = next(listed, None)
-                if method and (definition["version"] != method.version or not definition["code"]):
-                    definition.update(version=method.version, code=naming.inert(self._tree.source_of(method)))
-
-
-def _plain_definitions(path: Path) -> object:
-    try:
-        return {name: d for name, d in json.loads(path.read_bytes()).items() if name != "version"}
-    except DAMAGE:
-        return None
 
 
 def _is_right(files: ResultFiles, ours: Mapping[str, Row]) -> bool:
@@ -320,6 +178,11 @@ def _is_row_right(written: Row | None, wanted: Row | None) -> bool:
         and len(found.samples or ()) == len(cell.samples or ())
         for params, cell in wanted.cells.items()
     )
+
+
+def _looks_whole(path: Path) -> bool:
+    """A conflict in a file of one line leaves a marker at its end."""
+    return path.exists() and not _is_cut_short(path)
 
 
 def _is_cut_short(path: Path) -> bool:

@@ -52,12 +52,12 @@ class Store:
             except KeyboardInterrupt:
                 store.save_catalog()  # The next command sees to the view.
                 raise
-            store.update_view()
+            store.update_view(thorough=False)
             store.save_catalog()
 
-    def update_view(self, migrate: bool = True) -> None:
+    def update_view(self, migrate: bool = True, thorough: bool = True) -> None:
         layout.remove_drafts(self.folder)
-        self.view.update_all(migrate)
+        self.view.update_all(migrate, thorough)
         for name in FORMAT_1_LEFTOVERS if migrate and self.folder != self.project.env_dir else ():
             (self.folder / name).unlink(missing_ok=True)
 
@@ -216,5 +216,5 @@ class Journal:
 
     def update_view(self) -> None:
         self._store.view.update(self._store.location(self._origin))
-        self._store.view.save_definitions()
+        self._store.view.benchmarks.save()
         self._store.catalog.save()
