@@ -76,7 +76,7 @@ class Project:
         """Set top-level keys of asv.conf.json, and keys of its "adapter" section."""
         path = self.root / "asv.conf.json"
         config = {**json5.loads(path.read_text()), **keys}
-        config["adapter"].update(adapter or {})
+        config.setdefault("adapter", {}).update(adapter or {})
         path.write_text(json.dumps(config, indent=2))
 
     @property

@@ -25,6 +25,7 @@ from asv_adapter.guest import runner_internals
 
 SOURCE = Path(asv_adapter.__file__).parent
 HOMES = {SOURCE / "asv_compat/internals.py", SOURCE / "guest/runner_internals.py"}
+HOMES.add(SOURCE / "asv_compat/running.py")
 PYTHON = "{}.{}".format(*sys.version_info)
 
 
@@ -125,8 +126,6 @@ class Suite:
     def setup_cache(self): return 10
     def track_sum(self, cache, n): return cache + n
 
-def time_nothing(): pass
-
 def track_profile(): return 1
 track_profile.teardown = lambda: print(runner_internals.profile_path())
 """
@@ -149,19 +148,12 @@ def test_update_sys_path(guest):
     assert guest("import measures.a; print(measures.a.Suite.params)") == "[3, 4]"
 
 
-def test_setup_cache_and_its_file(guest):
-    assert guest("run_setup_cache(ROOT, 'a.Suite.track_sum'); print(load_setup_cache())") == "10"
-
-
-def test_run(guest, tmp_path):
-    guest("""
-        run_setup_cache(ROOT, "a.Suite.track_sum")
-        run_benchmark(ROOT, "a.Suite.track_sum-1", {}, "sum.json")
-        run_benchmark(ROOT, "a.time_nothing", {"repeat": 3, "number": 2, "warmup_time": 0}, "time.json")""")
-    assert json.loads((tmp_path / "sum.json").read_text()) == 14
-    timed = json.loads((tmp_path / "time.json").read_text())
-    assert (len(timed["samples"]), timed["number"]) == (3, 2)
-    assert not (tmp_path / "None").exists()
+def test_the_file_of_setup_cache(guest, tmp_path):
+    script, root = Path(asv.__file__).with_name("benchmark.py"), tmp_path / "elsewhere" / "measures"
+    subprocess.check_call(
+        [sys.executable, script, "setup_cache", root, "a.Suite.track_sum", "{}"], cwd=tmp_path
+    )
+    assert guest("print(load_setup_cache())") == "10"
 
 
 def test_build_params(guest):
@@ -226,11 +218,13 @@ def private_uses(source):
                 found |= (attributes | defined_in(node)) & theirs
             case ast.Attribute(value=ast.Name(id=owner), attr=name) if owner in imported and is_private(name):
                 found.add(name)
+            case ast.Attribute(attr="_default_benchmark_timeout" as name):  # asv reads it of our stand-in.
+                found.add(name)
             case ast.Attribute(attr=name) | ast.Call(ast.Name("getattr"), [_, ast.Constant(name), *_]):
                 # A module may have a private name of its own that asv has too.
                 if name in theirs and name not in defined_in(tree):
                     found.add(name)
-            case ast.Constant(value="asv_runner.run" | "cache.pickle" as name):
+            case ast.Constant(value="asv_runner.run" | "asv_runner.server" | "cache.pickle" as name):
                 found.add(name)
     return found
 

@@ -26,7 +26,10 @@ class Bad(asv_adapter.Benchmark):
         for _ in range(100):
             sys.stdout.write("x" * 1_000_000)
     def benchmark_stray(self):
+        subprocess.run("setsid sh -c 'while :; do :; done' &", shell=True)
+    def benchmark_sleeping_pool(self):
         subprocess.run("setsid sleep 600 &", shell=True)
+        self.report_benchmark(wall_time=3e-9)
     def benchmark_tidy_children(self):
         self.pool = multiprocessing.get_context("fork").Pool(1)
         self.report_benchmark(wall_time=self.pool.apply(abs, [-1e-9]))
@@ -60,7 +63,7 @@ def test_each_failure_costs_only_its_own_benchmark(project, isolate):
         "segfault": ("It was killed by SIGSEGV.", ""),
         "hang": ("It did not finish in 6 s.", ""),
         "flood": ("It printed more than 64 MiB", ""),
-        "stray": ("It left a process running", "sleep 600"),
+        "stray": ("It left a process running", "while :; do"),
         "needy": ("TypeError", '"constructor"'),
         "load": (
             "The suite did not load. ModuleNotFoundError at b_benchmark.py:",
@@ -72,6 +75,7 @@ def test_each_failure_costs_only_its_own_benchmark(project, isolate):
         assert by_method[name].reason.startswith(reason) and "\n" not in by_method[name].reason
         assert reason in shown and message in shown
     assert {name: m.samples for name, m in by_method.items() if name not in expected} == {
+        "sleeping_pool": [3e-9] * 2,
         "tidy_children": [1e-9] * 2,
         "zz_good": [2e-9] * 2,
     }

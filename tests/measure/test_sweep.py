@@ -102,7 +102,7 @@ def test_handwritten_benchmarks_share_results_with_stock_asv(project):
         "skipped",
         "failed",
     )
-    assert len(found["own.time_quick"].samples) == 5
+    assert len(found["own.time_quick"].samples) == 10
     assert "101" in project.asv("compare", old, new).stdout
 
 

@@ -84,7 +84,7 @@ def test_only_the_terminal_and_the_local_log_have_the_messages(project):
         "exit": "It called sys.exit(...).",
         "skip": "needs a GPU",
         "own": "KeyError at benchmarks/own.py:2",
-        "text": "TypeError",
+        "text": "It did not return a number.",
     }
     assert {m.reason for m in stored(project).values() if "Demo" in m.series.name} == {
         "The commit did not build. KeyError at setup.py:3"

@@ -41,6 +41,8 @@ def measure(
     for commit in (new, old):
         try:
             digests[commit] = sampler.bench.runner(commit).build.digest
+            if commit == new:
+                sampler.bench.discover(new)
         except BuildError as error:
             sampler.bench.tell(f"{cells.short(commit)} does not build: {error}")
             failures[commit] = (

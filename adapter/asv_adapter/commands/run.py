@@ -33,6 +33,11 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tup
     "--shard", metavar="K/N", callback=_shard, help="Measure the K-th of N stable shares of the methods."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the methods over the hosts of a Dask cluster.")
+@click.option(
+    "--set-commit-hash",
+    metavar="REV",
+    help="Store the results of an existing environment under this commit, which you have installed there.",
+)
 @options.machine
 @options.environment
 @options.python
@@ -48,6 +53,7 @@ def command(
     dry_run: bool,
     shard: tuple[int, int] | None,
     scheduler: str | None,
+    set_commit_hash: str | None,
     machine: str | None,
     environment: str | None,
     python: str | None,
@@ -63,11 +69,12 @@ def command(
     from asv_adapter.series.selection import Selection
 
     selection = Selection(patterns)
-    plan = Plan(range_, samples, force, adaptive, steps, time_budget)
+    plan = Plan(range_, samples, force, adaptive, steps, time_budget, set_commit_hash)
     if scheduler:
         from asv_adapter.cluster.spreading import spread
 
         unfit = {"--adaptive": adaptive, "--dry-run": dry_run, "--shard": shard, "--machine": machine}
+        unfit["--set-commit-hash"] = set_commit_hash
         if given := [name for name, value in unfit.items() if value]:
             raise click.UsageError(f"{given[0]} does not go with --scheduler. Leave out one of them.")
         return spread(Project.load(config), selection, plan, scheduler, environment, python)

@@ -1,4 +1,4 @@
-"""The script that starts a worker or a warden: `python boot.py worker`, `python boot.py warden ...`."""
+"""The script that starts one of this package's programs: `python boot.py worker|warden|asv_script ...`."""
 
 import importlib
 import os

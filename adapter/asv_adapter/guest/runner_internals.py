@@ -6,8 +6,10 @@ functions, so that an unsupported asv_runner gets as far as `version_problem`.
 
 from __future__ import annotations
 
-import json
+import os
 import sys
+import traceback
+from collections.abc import Callable
 from typing import Any
 
 SUPPORTED = ">=0.3,<0.4"
@@ -33,35 +35,56 @@ def installed_version_problem() -> str | None:
 
 
 def prepare(benchmark_dir: str) -> None:
-    """Let the folder be imported as a package. Call this once, before forking for each benchmark."""
-    # Imported now, or every fork would import them again.
-    import asv_runner.run
-    import asv_runner.setup_cache  # noqa: F401
+    """Let the folder be imported as a package."""
     from asv_runner._aux import update_sys_path
 
     update_sys_path(benchmark_dir)
 
 
-def run_setup_cache(benchmark_dir: str, address: str) -> None:
-    """Leave the result of the benchmark's `setup_cache` in the working folder."""
-    from asv_runner.setup_cache import _setup_cache
-
-    _setup_cache((benchmark_dir, address, "{}"))
-
-
 def load_setup_cache() -> Any:
-    """What `run_setup_cache` left."""
+    """What asv's `setup_cache` process left in the working folder."""
     import pickle
 
     with open("cache.pickle", "rb") as file:
         return pickle.load(file)
 
 
-def run_benchmark(benchmark_dir: str, address: str, attributes: dict[str, Any], result_path: str) -> None:
-    """Set up, measure and tear down, as asv does. The result is written as JSON."""
-    from asv_runner.run import _run
+def follow_server_forks(
+    begin: Callable[[str], object], end: Callable[[BaseException | None], object]
+) -> None:
+    """In each fork that asv's server makes, call `begin` with the benchmark's address, and `end` at last.
 
-    _run((benchmark_dir, address, json.dumps(attributes), "None", result_path))  # "None": take no profile.
+    The server has no hook for this. Its child prints any exception and leaves through `os._exit`, so
+    those two functions of the standard library are wrapped there.
+    """
+
+    def is_server(frame: Any) -> bool:
+        return frame is not None and frame.f_globals.get("__name__") == "asv_runner.server"
+
+    def in_child() -> None:
+        caller: Any = sys._getframe().f_back
+        if not is_server(caller):
+            return
+        print_exc, leave = traceback.print_exc, os._exit
+        error = None
+
+        def noting_print_exc(*args: Any, **kwargs: Any) -> None:
+            nonlocal error
+            if is_server(sys._getframe().f_back):
+                error = sys.exc_info()[1]
+            print_exc(*args, **kwargs)
+
+        def reporting_exit(status: int) -> Any:
+            try:
+                if is_server(sys._getframe().f_back):
+                    end(error)
+            finally:
+                leave(status)
+
+        traceback.print_exc, os._exit = noting_print_exc, reporting_exit
+        begin(caller.f_locals["benchmark_id"])
+
+    os.register_at_fork(after_in_child=in_child)
 
 
 def call_arguments(benchmark: Any) -> tuple[Any, ...]:

@@ -7,7 +7,6 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import imports
 from .handover import OURS, TENSORFLOW, Handover
 
 if TYPE_CHECKING:
@@ -20,8 +19,6 @@ def load(worker: Worker) -> NoReturn:
         sys.path.insert(0, os.path.dirname(spec["path"]))
     elif not spec["built"]:
         sys.path.append(spec["checkout"])
-    if spec["built"]:
-        imports.prefer_installed(spec["checkout"], spec["packages"], spec["helpers"])
     handover = Handover(worker.report, lambda: worker.serve(BenchmarkSuite(spec)))
     handover.run(spec["path"], spec["module"], spec["args"])
 

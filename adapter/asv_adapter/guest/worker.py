@@ -14,17 +14,14 @@ import os
 import sys
 import threading
 import time
-import traceback
-from collections.abc import Callable
 from typing import Any, NoReturn, Protocol
 
 from . import forking, imports, processes, reads
+from .outcomes import outcome_of
 
 Message = dict[str, Any]
 
 STRAY_GRACE_S = 1.0
-# These helpers live for as long as their parent, and sleep meanwhile.
-HARMLESS_CHILDREN = ("multiprocessing.resource_tracker", "multiprocessing.forkserver")
 
 
 class LoadedSuite(Protocol):
@@ -41,6 +38,7 @@ class Worker:
         self.spec: Message = json.loads(self._requests.readline())
         self._records: int | None = None
         self.watch = reads.Watch(self.spec["checkout"])
+        self._commit = imports.guard_commit(self.spec)
 
     def report(self, entry: Message) -> None:
         if self._records is not None:
@@ -79,7 +77,10 @@ class Worker:
         if os.getpid() != pid:
             os._exit(0)  # The benchmark forked, and its child came back here.
         threading._shutdown()  # type: ignore[attr-defined]
-        outcome["elapsed"] = time.perf_counter() - started
+        elapsed = time.perf_counter() - started
+        if self._commit and outcome["status"] != "failed":
+            outcome = self._commit.failure() or outcome
+        outcome["elapsed"] = elapsed
         strays = _stray_children(earlier_children)
         if strays and outcome["status"] == "ok":
             outcome.update(
@@ -93,63 +94,24 @@ class Worker:
 
 
 def _stray_children(earlier: set[int]) -> list[str]:
-    """End what a normal exit would end, and name what remains."""
+    """End what a normal exit would end, and name what goes on working. The host ends those that sleep."""
     atexit._run_exitfuncs()
     if "multiprocessing.util" in sys.modules:
         sys.modules["multiprocessing.util"]._exit_function()
     deadline = time.monotonic() + STRAY_GRACE_S
     while True:
-        commands = [processes.command_line(pid) for pid in processes.children() if pid not in earlier]
-        strays = [command for command in commands if not any(name in command for name in HARMLESS_CHILDREN)]
+        left = [pid for pid in processes.children() if pid not in earlier]
+        strays = processes.working(left) if left else []
         if not strays or time.monotonic() > deadline:
-            return strays
-        time.sleep(0.02)
-
-
-def outcome_of(call: Callable[[], object]) -> Message:
-    """`reason` may be published, so whatever the benchmark raised goes into `message`."""
-    try:
-        call()
-    except SystemExit as error:
-        plain = error.code is None or isinstance(error.code, int)
-        return {
-            "status": "failed",
-            "reason": f"It called sys.exit({error.code if plain else '...'}).",
-            "message": "" if plain else str(error.code),
-            "see_output": True,
-        }
-    except BaseException as error:
-        # By name: importing unittest and pytest just to recognise their exceptions would slow every start.
-        if {"SkipTest", "Skipped"} & {cls.__name__ for cls in type(error).__mro__}:
-            return {"status": "skipped", "reason": str(error) or type(error).__name__}
-        ours = os.path.dirname(__file__)
-        frames = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith((ours, "<frozen"))
-        ]
-        places = [(frame.filename, frame.lineno) for frame in frames]
-        if isinstance(error, SyntaxError) and error.filename:
-            places.append((error.filename, error.lineno))
-        summary = "".join(traceback.format_exception_only(type(error), error)).strip()
-        return {
-            "status": "failed",
-            "exception": type(error).__name__,
-            "places": places,
-            "message": summary[:2000] + "\n" + "".join(traceback.format_list(frames[-6:])),
-        }
-    return {"status": "ok"}
+            return [processes.command_line(pid) for pid in strays]
 
 
 def main() -> None:
+    from .suite import load
+
     worker = Worker()
     faulthandler.enable()
-    imports.offer_asv_adapter()
-    if worker.spec["kind"] == "asv":
-        from .handwritten import load
-    else:
-        from .suite import load
-
-        worker.watch.wrap_open()
+    imports.offer_asv_adapter(os.path.dirname(worker.spec["records"]))
+    worker.watch.wrap_open()
     worker.reply({"failure": outcome_of(lambda: load(worker)), "reads": worker.watch.take()})
     os._exit(1)

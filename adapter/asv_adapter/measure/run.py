@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
+from asv_adapter import messages
 from asv_adapter.errors import Exit, UserError
 from asv_adapter.measure import ranges
 from asv_adapter.measure.progress import Progress
@@ -14,6 +15,7 @@ from asv_adapter.measure.workbench import Workbench
 from asv_adapter.project.project import Project
 from asv_adapter.records import Measurement
 from asv_adapter.report import run as report
+from asv_adapter.report.cells import short
 from asv_adapter.series.selection import Selection
 from asv_adapter.series.summaries import Summary
 from asv_adapter.store.writing import Store
@@ -27,9 +29,15 @@ class Plan:
     adaptive: bool = False
     steps: int | None = None
     time_budget_s: float | None = None
+    declared_commit: str | None = None
+    """The revision that `--set-commit-hash` names."""
 
     def commits(self, project: Project, machine: str | None, built: bool) -> list[str]:
         """Oldest first."""
+        if self.declared_commit is not None:
+            if self.range != "HEAD":
+                raise UserError(f"--set-commit-hash names the one commit to measure. Leave out {self.range}.")
+            return [project.git.resolve(self.declared_commit)]
         commits = ranges.commits_of(project, self.range, machine)
         if not built and commits != [project.git.resolve("HEAD")]:
             raise UserError(
@@ -83,6 +91,13 @@ class LocalRun:
         self._sweeps = [Sweep(bench, selection, plan.samples, plan.force, deadline) for bench in benches]
         self._machine = benches[0].machine["machine"]
         self._commits = plan.commits(project, self._machine, all(bench.builds_commits for bench in benches))
+        for bench in benches if plan.declared_commit is not None else ():
+            if bench.builds_commits:
+                raise UserError(
+                    f"--set-commit-hash is for an existing environment, and {bench.env.name} builds its "
+                    "commits. Add `--python same`, or give the commit as the range."
+                )
+            bench.declared_commit = self._commits[0]
         project.git.load_dates(self._commits)
         self._latest: Collection[Summary] = ()
 
@@ -130,6 +145,8 @@ class LocalRun:
         if not (outcome.summaries or outcome.build_failure or progress.tally["methods"]) and outcome.complete:
             if not self._selection.has_other_shares(translator):
                 self._store.save_catalog()
+                if self._tell_load_failures(sweep.bench, commit, progress):
+                    return True
                 raise self._selection.nothing_selected()
             progress.tell("This shard has none of the selected methods.")
             return False
@@ -137,7 +154,27 @@ class LocalRun:
         progress.done(outcome, translator, f"{time.monotonic() - started:.1f} s")
         return outcome.complete
 
+    def _tell_load_failures(self, bench: Workbench, commit: str, progress: Progress) -> bool:
+        """A suite that does not load may be the one that has what `-b` asks for."""
+        unknown = [key for key, methods in bench.catalogued(self._selection) if methods is None]
+        failures = {key: bench.runner(commit).load_failure(bench.project.suites[key]) for key in unknown}
+        bench.leave(commit)
+        for key, failure in failures.items():
+            if failure:
+                progress.tally["failed"] += 1
+                text = report.problem(failure.status, [key], messages.in_full(failure))
+                progress.tell(f"{short(commit)}  nothing measured\n{text}")
+        return any(failures.values())
+
+    def _selects_nothing(self) -> bool:
+        """False where only loading a suite could tell, as for one that comes from the commit."""
+        suites, catalogued = self._store.project.suites, self._sweeps[0].catalogued()
+        is_empty = all(methods == [] and suites[key].path for key, methods in catalogued)
+        return is_empty and not self._selection.has_other_shares(self._store.translator)
+
     def describe(self) -> str:
+        if self._selects_nothing():
+            raise self._selection.nothing_selected()
         rows = []
         for sweep in self._sweeps:
             name = sweep.bench.env.name

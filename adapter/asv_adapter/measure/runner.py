@@ -25,6 +25,7 @@ from asv_adapter.records import (
 )
 from asv_adapter.series.catalog import MethodFacts
 from asv_adapter.series.freshness import is_catalogued, settings_of, state_of
+from asv_adapter.series.present import is_stand_in
 from asv_adapter.series.summaries import summarise
 from asv_adapter.series.translation import Statistics
 from asv_adapter.store.log import random_token
@@ -45,10 +46,11 @@ class Runner:
         self.build = build
         self.visit = Visit(started_at_ms or now_ms(), build.digest, installed_packages(build))
         self._store, self._project, self._catalog, self._tell = store, store.project, store.catalog, tell
-        self._listings: dict[str, tuple[dict[str, Method], Execution | None]] = {}
+        self._listings: dict[str, tuple[dict[str, Method], Listing]] = {}
         self._logged: set[str] = set()
         # One at a time: an idle TensorFlow process holds half a gigabyte.
         self._open: tuple[str, Source] | None = None
+        self._handwritten: HandwrittenSource | None = None
 
     def _source(self, suite: Suite) -> Source:
         if self._open is None or self._open[0] != suite.key:
@@ -58,7 +60,11 @@ class Runner:
 
     def _make_source(self, suite: Suite) -> Source:
         if suite.handwritten:
-            return HandwrittenSource(suite, self.build, self._project, self._store.translator.handwritten)
+            # It keeps its listing and no process, so one serves all the samples of a build.
+            self._handwritten = self._handwritten or HandwrittenSource(
+                suite, self.build, self._project, self._store.translator.handwritten
+            )
+            return self._handwritten
         if suite.binary:
             from asv_adapter.suites.native import NativeSource
 
@@ -67,18 +73,32 @@ class Runner:
 
     def methods(self, suite: Suite) -> list[Method]:
         """The suite's methods in this build, and those that the catalog knows from others."""
-        here, failure = self._listing(suite)
+        here, listing = self._listing(suite)
         methods = [here.get(method.id, method) for method in self._catalog.of_suite(suite.key)]
-        if methods or not failure:
-            return methods
-        # A failure needs a series to show under.
-        return [Method(f"{suite.name}.{UNLOADED}", Kind.NATIVE, suite.key, suite.name, UNLOADED, "")]
+        # Until some commit has imported all of its modules, a hand-written suite may have more benchmarks.
+        is_partial = suite.handwritten and not is_catalogued(self._project, self._catalog, suite)
+        if listing.failure and (is_partial or not methods):
+            # A failure needs a series to show under.
+            methods.append(
+                Method(f"{suite.name}.{UNLOADED}", Kind.NATIVE, suite.key, suite.name, UNLOADED, "")
+            )
+        return methods
 
-    def _listing(self, suite: Suite) -> tuple[dict[str, Method], Execution | None]:
+    def load_failure(self, suite: Suite) -> Execution | None:
+        return self._listing(suite)[1].failure
+
+    def _why_absent(self, method: Method, suite: Suite) -> Execution:
+        listing = self._listing(suite)[1]
+        if listing.failure and listing.unloaded and is_stand_in(method):
+            return listing.failure._replace(message="\n".join(f.message for f in listing.unloaded.values()))
+        own = (failure for name, failure in listing.unloaded.items() if method.family.startswith(f"{name}."))
+        return next(own, listing.failure or NOT_DEFINED)
+
+    def _listing(self, suite: Suite) -> tuple[dict[str, Method], Listing]:
         if suite.key not in self._listings:
             listing = self._source(suite).listing()
             methods = {m.id: self._versioned(m, suite) for m in listing.methods if self._owns(suite, m)}
-            self._listings[suite.key] = methods, listing.failure
+            self._listings[suite.key] = methods, listing
             self._catalogue(suite, methods, listing)
             if not listing.methods and not listing.failure and not suite.handwritten:
                 self._tell(f"{suite.key} defines no benchmark methods here.")
@@ -143,16 +163,21 @@ class Runner:
         """One run per method, under the version that this build has."""
         for key, group in itertools.groupby(methods, key=lambda method: method.suite):
             suite = self._project.suites[key]
-            here, failure = self._listing(suite)
+            here, _ = self._listing(suite)
             wanted = list(group)
             for method in wanted:
                 if method.id not in here:
-                    yield self._completed(MethodRun(method, (failure or NOT_DEFINED,)), suite)
+                    yield self._completed(MethodRun(method, (self._why_absent(method, suite),)), suite)
             present = [here[method.id] for method in wanted if method.id in here]
             for run in self._source(suite).execute(present, sampling) if present else ():
                 for message in self._store.translator.learn(summarise([run])):
                     self._tell(message)
                 yield self._completed(run, suite)
+
+    @property
+    def holds_runs(self) -> bool:
+        """Whether the next run of `execute` is measured already, and would be lost by stopping now."""
+        return bool(self._handwritten and self._handwritten.holds_runs)
 
     def _completed(self, run: MethodRun, suite: Suite) -> MethodRun:
         """With all else that is to be stored of it."""
@@ -185,11 +210,11 @@ class Runner:
 
     def profile(self, method: Method, folder: Path) -> Execution:
         suite = self._project.suites[method.suite]
-        here, failure = self._listing(suite)
+        here, _ = self._listing(suite)
         execution = (
             self._source(suite).profile(here[method.id], folder)
             if method.id in here
-            else failure or NOT_DEFINED
+            else self._why_absent(method, suite)
         )
         return self._with_message_logged(execution, method, suite)
 

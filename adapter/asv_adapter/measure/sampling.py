@@ -90,7 +90,7 @@ class Sampler:
         summary, translator = summarise([run]), self.bench.store.translator
         outside = translator.out_of_bounds(summary)
         for _, found in translator.measurements(summary):
-            if self.selection.has_series(found.series):
+            if self.selection.has_series(found.series) or self.bench.defies_selection(run.method):
                 # A time may lose its unit halfway, and must stay the same series to the caller.
                 series = self._series.setdefault(found.series[:3], found.series)
                 if found.series in outside:

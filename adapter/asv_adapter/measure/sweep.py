@@ -85,6 +85,7 @@ class Sweep:
     ) -> None:
         self.bench, self.selection, self.force, self.deadline = bench, selection, force, deadline
         self.quota = Quota(bench.store, samples)
+        self.quota.sampling = replace(self.quota.sampling, may_stop=deadline < float("inf"))
         self.measured_commits: set[str] = set()
         self._catalogued: list[tuple[str, list[Method] | None]] | None = None
 
@@ -168,7 +169,11 @@ class _Filler:
                 self._add(run)
                 self._finished.add(run.method.id)
                 self._sweep.measured_commits.add(self._origin.commit)
-                if time.monotonic() > self._sweep.deadline and self.lacking(methods):
+                if (
+                    time.monotonic() > self._sweep.deadline
+                    and not runner.holds_runs
+                    and self.lacking(methods)
+                ):
                     self.outcome.complete = False
                     return
 

@@ -13,6 +13,7 @@ from asv_adapter.measure.runner import Runner
 from asv_adapter.project.project import Project
 from asv_adapter.records import Execution, Method, Origin, Status, now_ms
 from asv_adapter.series.freshness import is_catalogued
+from asv_adapter.series.present import is_stand_in
 from asv_adapter.series.selection import Selection
 from asv_adapter.store.writing import Store
 
@@ -38,6 +39,8 @@ class Workbench:
     def __init__(self, store: Store, env: Any, machine: dict[str, str]) -> None:
         self.store, self.project, self.env, self.machine = store, store.project, env, machine
         self.tell: Callable[[str], None] = to_stderr
+        self.declared_commit: str | None = None
+        """The commit that the user says an existing environment holds."""
         self._installed: str | None = None
         self._runners: dict[str, Runner | BuildError] = {}
         self._told: set[str] = set()
@@ -57,7 +60,7 @@ class Workbench:
     @cached_property
     def may_store(self) -> bool:
         """An existing environment measures the working tree, which is HEAD only while it is unmodified."""
-        modified = [] if self.builds_commits else self.project.modified_files()
+        modified = [] if self.builds_commits or self.declared_commit else self.project.modified_files()
         if modified:
             self.tell(
                 f"Nothing will be stored: {modified[0]} differs from HEAD, and `--python same` measures "
@@ -77,7 +80,7 @@ class Workbench:
             return known
         self.end_workers()
         self._installed = None
-        if not self.builds_commits and commit != self.project.git.resolve("HEAD"):
+        if not self.builds_commits and commit != (self.declared_commit or self.project.git.resolve("HEAD")):
             raise UserError(
                 "With `--python same` nothing is built, so only HEAD can be measured. "
                 "For other commits choose a version, such as `--python 3.12`."
@@ -122,7 +125,12 @@ class Workbench:
             self.tell(message)
 
     def selected(self, selection: Selection, methods: Sequence[Method]) -> list[Method]:
-        return [method for method in methods if selection.has_method(method, self.store.translator)]
+        translator = self.store.translator
+        return [m for m in methods if selection.has_method(m, translator) or self.defies_selection(m)]
+
+    def defies_selection(self, method: Method) -> bool:
+        """As in asv, a hand-written module that does not import is a failure whatever `-b` says."""
+        return is_stand_in(method) and self.project.suites[method.suite].handwritten
 
     def catalogued(self, selection: Selection) -> Iterator[tuple[str, list[Method] | None]]:
         """Each suite's selected methods, or None where it must be loaded to know them."""
@@ -130,6 +138,12 @@ class Workbench:
         for key, suite in self.project.suites.items():
             trusted = is_catalogued(self.project, catalog, suite)
             yield key, self.selected(selection, catalog.of_suite(key)) if trusted else None
+
+    def discover(self, commit: str) -> None:
+        """Learn the hand-written benchmarks here, so that a module which others cannot import fails alone."""
+        for suite in self.project.suites.values():
+            if suite.handwritten and not is_catalogued(self.project, self.store.catalog, suite):
+                self.runner(commit).methods(suite)
 
     def methods_by_suite(self, selection: Selection, commit: str) -> Iterator[list[Method]]:
         """Lazily, so that the worker which lists a suite can go on to measure it."""

@@ -138,7 +138,14 @@ class Present:
         for summary in chosen:
             if summary.failures:
                 summary.outcome = messages.shareable(summary.outcome, self.settings.share_messages)
-        return _without_stale_stand_ins(chosen)
+        return _without_stale_stand_ins([s for s in chosen if not self._is_mended(s.method)])
+
+    def _is_mended(self, method: Method) -> bool:
+        """Whether it stands for hand-written modules that have since been imported."""
+        if not is_stand_in(method) or not (listed := self.catalog.suites.get(method.suite)):
+            return False
+        is_handwritten = any(known.kind is Kind.ASV for known in self.catalog.of_suite(method.suite))
+        return is_handwritten and self.setup_of(method.suite).startswith(listed.digest)
 
     def _best(self, candidates: list[Summary]) -> Summary:
         def rank(summary: Summary) -> tuple[bool, bool, bool, int]:
@@ -160,6 +167,7 @@ class Present:
         judged = [self.judge(method, inputs) for method, inputs in dependencies]
         facts = [self.catalog.facts(method).encode() for method, _ in judged if method.kind is not Kind.ASV]
         setups = [self.setup_of(method.suite) for method, outdated in judged if outdated]
+        setups += [method.id for method, _ in judged if self._is_mended(method)]
         return digest(judged, facts, setups, self.settings.overrides)
 
 

@@ -15,8 +15,8 @@ TOO_MUCH_OUTPUT = (
 )
 
 
-def timeout_reason(timeout_s: float) -> str:
-    return f'It did not finish in {timeout_s:g} s. If it needs longer, raise "timeout" in asv.conf.json.'
+def timeout_reason(timeout_s: float, setting: str = '"timeout"') -> str:
+    return f"It did not finish in {timeout_s:g} s. If it needs longer, raise {setting} in asv.conf.json."
 
 
 def expand(text: str, build: Build, project_root: Path) -> str:
@@ -47,6 +47,17 @@ def own_folder(project: Project, suite: Suite) -> Path | None:
     folder = path if suite.handwritten else path.parent
     holds_project = folder.name == "src" or any((folder / marker).exists() for marker in PROJECT_MARKERS)
     return None if holds_project else folder
+
+
+def commit_spec(project: Project, suite: Suite, build: Build) -> dict[str, object]:
+    """What a guest needs to tell the commit's code from the working tree's."""
+    helpers = own_folder(project, suite)
+    return {
+        "checkout": str(checkout_of(project)),
+        "helpers": helpers and str(helpers),
+        "built": build.commit is not None,
+        "packages": sorted(build.packages),
+    }
 
 
 def words_of(suite: Suite) -> set[str]:

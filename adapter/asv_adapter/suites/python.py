@@ -21,24 +21,19 @@ class PythonSource:
         self._suite, project_root = suite, project.root
         self._files: list[str] = []
         self._words: dict[str, list[str]] = {}
-        helpers = launch.own_folder(project, suite)
         self._view: tempfile.TemporaryDirectory[str] | None = None
 
         def expand(value: object) -> object:
             return launch.expand(value, build, project_root) if isinstance(value, str) else value
 
         spec = {
-            "kind": "python",
             "name": suite.name,
             "path": suite.path and str((project_root / suite.path).resolve()),
             "module": suite.module,
             "args": [expand(arg) for arg in suite.args],
             "constructor": {name: expand(value) for name, value in suite.constructor.items()},
             "isolate": suite.isolate,
-            "checkout": str(launch.checkout_of(project)),
-            "helpers": helpers and str(helpers),
-            "built": build.commit is not None,
-            "packages": sorted(build.packages),
+            **launch.commit_spec(project, suite, build),
         }
         cwd = project_root / launch.expand(suite.cwd or ".", build, project_root)
         if not cwd.is_dir():

@@ -1,11 +1,11 @@
 """What every source of executions offers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from asv_adapter.records import Execution, Method, MethodRun
+from asv_adapter.records import EMPTY, Execution, Method, MethodRun
 from asv_adapter.suites.inputs import Reads
 
 
@@ -14,6 +14,8 @@ class Sampling:
     count: int
     patience_s: float | None = None
     """Makes `count` a default: a source may stop once a method has taken this long."""
+    may_stop: bool = False
+    """The caller may stop before the last method, so a source should not work far ahead of it."""
 
 
 class Listing(NamedTuple):
@@ -21,7 +23,9 @@ class Listing(NamedTuple):
     files: Sequence[Path] = ()
     """The working-tree files that the methods and their versions were read from."""
     failure: Execution | None = None
-    """Why the suite could not be listed."""
+    """Why the suite could not be listed, or not in full."""
+    unloaded: Mapping[str, Execution] = EMPTY
+    """Of a suite that has several modules: those that did not import, by their names within it."""
 
 
 class Source(Protocol):

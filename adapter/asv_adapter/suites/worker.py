@@ -106,11 +106,7 @@ class WorkerClient:
         )
 
     def _texts(self, outcome: Message) -> tuple[str, str]:
-        """The reason and the message."""
-        place = messages.place_of(outcome.get("places", ()), Path(self._spec["checkout"]))
-        output = guarded.output_tail(self._output) if outcome.get("see_output") else ""
-        reason = outcome.get("reason") or outcome.get("exception", "") + place
-        return reason, f"{outcome.get('message', '')}\n{output}".strip()
+        return failure_texts(outcome, Path(self._spec["checkout"]), guarded.output_tail(self._output))
 
     def _note(self, reads: Reads, seen: Message, outcome: Message) -> None:
         reads.imported.update(seen["imported"])
@@ -187,6 +183,13 @@ class WorkerClient:
     def close(self) -> None:
         self.stop()
         self._scratch.cleanup()
+
+
+def failure_texts(outcome: Message, checkout: Path, output: str) -> tuple[str, str]:
+    """The reason and the message, of an outcome from guest/outcomes.py."""
+    place = messages.place_of(outcome.get("places", ()), checkout)
+    reason = outcome.get("reason") or outcome.get("exception", "") + place
+    return reason, f"{outcome.get('message', '')}\n{output if outcome.get('see_output') else ''}".strip()
 
 
 def _forward(pipe: Any, lines: "queue.SimpleQueue[bytes]") -> None:
