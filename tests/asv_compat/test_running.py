@@ -66,7 +66,7 @@ def test_the_same_values_samples_processes_skips_and_failures(project, tmp_path_
     with ThreadPoolExecutor() as pool:
         finished = pool.submit(under_stock_asv, stock, launch_method)
         start(project, FILES).configure(launch_method=launch_method)
-        project.adapter("run", code=3)
+        shown = project.adapter("run", code=3).stderr
         finished.result()
 
     assert Counter(calls(project)) == Counter(calls(stock))
@@ -88,4 +88,5 @@ def test_the_same_values_samples_processes_skips_and_failures(project, tmp_path_
     assert [len(ours[f"times.{name}"][1]) for name in ("time_tuple", "SetInSetup.time_it")] == [20, 7]
     assert (ours["others.Cached.track_a_hasty"][0], ours["others.track_other_modules"][0]) == (10, forks)
     assert {name: m.reason for name, m in stored(project).items() if m.status.is_failure} == REASONS
+    assert "KeyError: 'secret'" in shown and "asv_runner/run.py" not in shown
     assert processes_in(project) == []

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 Outcome = dict[str, Any]
+ASV_RUNNER = f"{os.sep}asv_runner{os.sep}"
 
 
 def outcome_of(call: Callable[[], object]) -> Outcome:
@@ -36,6 +37,9 @@ def failure_of(error: BaseException) -> Outcome:
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith((ours, "<frozen"))
     ]
+    # The frames that lead to a hand-written benchmark are always the same.
+    last_of_asv = max((n for n, frame in enumerate(frames[:-1]) if ASV_RUNNER in frame.filename), default=-1)
+    shown = frames[last_of_asv + 1 :][-6:]
     places = [(frame.filename, frame.lineno) for frame in frames]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
@@ -44,5 +48,5 @@ def failure_of(error: BaseException) -> Outcome:
         "status": "failed",
         "exception": type(error).__name__,
         "places": places,
-        "message": summary[:2000] + "\n" + "".join(traceback.format_list(frames[-6:])),
+        "message": summary[:2000] + "\n" + "".join(traceback.format_list(shown)),
     }
