@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from asv_adapter.records import Execution
+from asv_adapter.records import Execution, Visit
 
 LOCAL_LOG = "asv-adapter.log"
 MAX_LOG_BYTES = 16 << 20
@@ -21,7 +21,7 @@ SHORTEST_MASKED = 4
 NEVER_MASKED = ("true", "false", "none")
 
 _LIBRARY = re.compile(r".*/(site-packages|dist-packages|python3\.\d+t?)/")
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _STAGES = "|".join(map(re.escape, (NOT_BUILT, NOT_LOADED, NO_SETUP_CACHE)))
 _STAGE = re.compile(rf"({_STAGES}|A module in [\w/-]+ did not import\.) ")
 _OUR_WORDS = re.compile(
@@ -78,6 +78,10 @@ def shareable(execution: Execution, share: bool, environ: Mapping[str, str] = os
     if share and (message := shared or masked(execution.message, environ)):
         reason = f"{reason}\n{message}"
     return execution._replace(reason=reason, message="")
+
+
+def shareable_visit(visit: Visit, share: bool) -> Visit:
+    return visit if share or not visit.failure else visit._replace(failure=visit.failure.partition("\n")[0])
 
 
 def masked(text: str, environ: Mapping[str, str]) -> str:

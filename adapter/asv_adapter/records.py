@@ -14,6 +14,8 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 EMPTY: Mapping[Any, Any] = MappingProxyType({})
+ABSENT = "absent"
+"""The digest of an input that was deleted, or that a failed run looked for."""
 Definition = dict[str, Any]
 """One benchmark of asv's benchmarks.json."""
 

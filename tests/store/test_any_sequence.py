@@ -52,7 +52,7 @@ class Walk:
         self.other_branch = dict(self.versions)
         # By series, commit and version: what must be shown, and the imports among that.
         self.standing, self.imported = defaultdict(set), set()
-        self.ever_stored = set()
+        self.ever_stored, self.by_stock_asv = set(), set()
         self.write_files()
         ignored = "benchmarks/\nperf/a_benchmark.py\nperf/data.txt\nasv.conf.json\n"
         project.write({"pyproject.toml": PYPROJECT, ".gitignore": ignored})
@@ -78,12 +78,14 @@ class Walk:
         self.lines_read = len(lines)
         return found
 
-    def add(self, found, replace=False):
+    def add(self, found, replace=False, stock=False):
         for key, values in found.items():
             self.standing[key] = values | (
-                self.standing[key] & self.imported if replace else self.standing[key]
+                self.standing[key] & self.imported if replace else self.standing[key] - self.by_stock_asv
             )
             self.ever_stored |= values
+            if stock and key[0] == "own":  # Their inputs are unknown, so they pool with none of ours.
+                self.by_stock_asv |= values
 
     def some_range(self):
         return self.chance.choice(["HEAD^!", "HEAD~1^!", "HEAD~2..HEAD"])
@@ -129,7 +131,11 @@ class Walk:
         found = self.executed()
         stored = self.stored_values()
         # Discovery may execute a method at another commit, to learn its names.
-        self.add({key: values & stored for key, values in found.items() if values & stored}, replace=True)
+        self.add(
+            {key: values & stored for key, values in found.items() if values & stored},
+            replace=True,
+            stock=True,
+        )
         assert sum(bool(values & stored) for values in found.values()) >= 2
 
     def import_file(self):
@@ -168,7 +174,9 @@ class Walk:
         self.project.asv("show")  # This sets aside a file that asv had only half written.
         stored = self.stored_values()
         self.add(
-            {key: values & stored for key, values in self.executed().items() if values & stored}, replace=True
+            {key: values & stored for key, values in self.executed().items() if values & stored},
+            replace=True,
+            stock=argv[0] == "asv",
         )
 
     def stored_values(self):

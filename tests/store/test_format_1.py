@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 from tests.projects import PYPROJECT, Project
-from tests.store.stores import Snapshot, changed_since, files_in
-from tests.suites import calls, suite
+from tests.store.stores import Snapshot, changed_since, files_in, steps
+from tests.suites import calls, stored, suite
 
 RELEASE = "cb79c49"
 ROOT = Path(__file__).parents[2]
 TOKEN = "tok-3f9a17c2e5"
 BODY = """
 import random, unittest
-import demo
+import demo, scale
 
 class Demo(asv_adapter.Benchmark):
     def benchmark_rich(self):
@@ -30,6 +30,8 @@ class Demo(asv_adapter.Benchmark):
         self.report_benchmark(wall_time=1000 * demo.COST)
     def benchmark_data(self):
         self.report_benchmark(wall_time=int(open("perf/factor.txt").read()) * 1e-9)
+    def benchmark_helped(self):
+        self.report_benchmark(wall_time=scale.SCALE * max(demo.COST, 2) * 1e-9)
     def benchmark_failing(self):
         log("failing")
         raise KeyError(os.environ["TOKEN"])
@@ -106,7 +108,12 @@ def written(tmp_path_factory):
     old = {"env": {**project.environ, "PYTHONPATH": str(folder / "adapter")}}
     files = {"pyproject.toml": PYPROJECT, "perf/a_benchmark.py": suite(BODY), "perf/factor.txt": "1"}
     project.commit(
-        {**files, "demo/__init__.py": "COST = 1", ".gitignore": "benchmarks\nasv.conf.json\n*.pyc"}
+        {
+            **files,
+            "perf/scale.py": "SCALE = 1",
+            "demo/__init__.py": "COST = 1",
+            ".gitignore": "benchmarks\nasv.conf.json\n*.pyc",
+        }
     )
     project.commit({"README": "The same build"})
     project.commit({"pyproject.toml": "[broken"})
@@ -150,19 +157,14 @@ def test_migrating_measures_nothing_again_and_leaves_the_messages_behind(written
     shown = project.adapter("run", "ALL", "--samples", "2", code=3).stderr
     assert "measured" not in shown and calls(project) == []
     assert dump(project, project.results_dir) == expected
-    stored = files_in(project.results_dir)
-    assert {Path(name).suffix for name in stored} == {".json", ".jsonl"}
+    files = files_in(project.results_dir)
+    assert {Path(name).suffix for name in files} == {".json", ".jsonl"}
     assert not [
-        name
-        for name, content in stored.items()
-        if TOKEN.encode() in content or bytes(project.root) in content
+        name for name, content in files.items() if TOKEN.encode() in content or bytes(project.root) in content
     ]
     assert TOKEN in (project.root / ".asv/env/asv-adapter.log").read_text()
     project.asv("publish")
-    assert changed_since(stored, project.results_dir) == []
-
-    project.commit({"NEWS": "The same build again"})
-    assert "same build as" in project.adapter("run", "--samples", "2", "-b", "rich").stderr
+    assert changed_since(files, project.results_dir) == []
 
 
 def test_migrating_survives_a_kill_at_any_write(written):
@@ -207,3 +209,30 @@ def test_an_edit_of_data_after_the_upgrade_is_not_blamed_on_a_commit(written):
     assert (
         "the benchmark was edited, in perf/factor.txt" in project.adapter("regressions", "-b", "data").stdout
     )
+
+
+def test_a_comment_in_a_helper_hides_no_step_across_the_upgrade(written):
+    project = written[0].restore()
+    project.write({"perf/scale.py": "SCALE = 1  # Why."})
+    for number in range(2):
+        project.write({"demo/__init__.py": f"COST = 20  # {number}"})
+        project.git("commit", "-qm", "Later", "demo")
+    project.adapter("run", "NEW", "-b", "helped", "--samples", "2")
+    assert [step[1] for step in steps(project, "-b", "helped")] == ["worse"]
+
+
+def test_samples_of_unknown_inputs_are_neither_topped_up_nor_copied(written):
+    project = written[0].restore()
+    measured, same_build = project.git("rev-parse", "HEAD"), project.commit({"perf/factor.txt": "30"})
+    for commit in (same_build, measured):
+        project.adapter("run", commit, "-b", "data", "--samples", "3")
+        assert stored(project, commit)["Demo.benchmark_data"].samples == [30 * 1e-9] * 3
+
+
+def test_copies_that_were_topped_up_apart_count_their_shared_samples_once(written, tmp_path):
+    project = written[0].restore()
+    copy = shutil.copytree(project.results_dir, tmp_path / "copy")
+    old = {**project.environ, "PYTHONPATH": str(project.root.parent / "adapter")}
+    project.adapter("run", "-b", "rich", "--samples", "3", env=old)
+    project.adapter("merge", copy)
+    assert len(stored(project)["Demo.benchmark_rich"].samples) == 3

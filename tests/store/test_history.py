@@ -140,6 +140,34 @@ def test_a_deleted_benchmark_is_no_regression_and_keeps_its_values(project):
     assert [{name: samples[name] for name in NAMES} for samples in shown(project)] == WHOLE
 
 
+def test_a_method_that_an_old_commit_lacks_is_not_taken_for_deleted(project):
+    newer = "    if demo.COST > 0.5:\n        def benchmark_new(self): self.benchmark_cost()\n"
+    project.write({SUITE: suite(BODY + newer)})
+    project.adapter("run", project.range, "-b", "benchmark_new", "--samples", "1")
+    project.write({SUITE: suite(f"{BODY}{newer}# Why.\n")})
+    project.adapter("run", "HEAD~6", "-b", "benchmark_cost", "--samples", "1")
+    assert [step[1] for step in steps(project, "-b", "benchmark_new")] == ["worse"]
+
+
+def test_what_stock_asv_stored_of_a_benchmark_stays_readable_whatever_it_returned(project):
+    project.write({"benchmarks/odd.py": "def track_true(): return True\ndef track_text(): return 'abc'"})
+    project.asv("run", "HEAD^!", "-b", "odd", code=None)
+    assert stored(project)["odd.track_true"].value == 1
+    assert b'"abc"' in next(project.results_dir.glob(f"*/{project.commits[-1][:8]}*.json")).read_bytes()
+
+
+def test_an_import_from_before_the_first_run_goes_with_the_first_version(project):
+    shutil.rmtree(project.results_dir)
+    (project.root / "benchmarks/translated_catalog.json").unlink()
+    project.write({"../entries": 'entry { name: "Demo.benchmark_cost" wall_time: 2e-9 }'})
+    project.adapter("import", "../entries", "--commit", "HEAD")
+    project.adapter("run", "--samples", "1")
+    assert len(shown(project)[-1][NAMES[0]]) == 2
+    edit_suite(project, "1e-9", "30e-9")
+    project.adapter("run", "--samples", "1")
+    assert shown(project)[-1][NAMES[0]] == [2 * 30e-9]
+
+
 @pytest.mark.parametrize("key", ["keep_history", "version"])
 @pytest.mark.parametrize("command", ["asv-adapter run -b own", "asv run -b own"])
 def test_a_hand_written_benchmark_can_keep_its_history(project, key, command):
@@ -183,7 +211,8 @@ def test_a_bad_line_costs_only_itself_and_a_dry_run_writes_nothing(project):
         files_in(project.results_dir),
         files_in(project.root / "benchmarks"),
     )
-    assert "1 of 6 commits to measure" in project.adapter("run", project.range, "--dry-run").stdout
+    planned = project.adapter("run", project.range, "--dry-run")
+    assert "1 of 6 commits to measure" in planned.stdout and f"Line 2 of {log}" in planned.stderr
     assert before == (
         files_in(project.root.parent / "home"),
         files_in(project.results_dir),

@@ -107,6 +107,8 @@ def test_shared_messages_have_the_environment_masked_and_can_be_withdrawn(projec
     assert {name.split("/")[0] for name in holding(outputs, PRINTED)} >= {"results", "html", "exports"}
     project.configure({"share_messages": False})
     assert PRINTED not in project.adapter("export", "--format", "csv").stdout
+    failures = [result.build_failure for result in api.read_results(project.results_dir)]
+    assert list(filter(None, failures)) == ["KeyError at setup.py:3"]
 
 
 def test_an_imported_failure_keeps_only_its_kind(project):

@@ -3,17 +3,16 @@
 A version cannot follow a C++ benchmark's source, nor what a hand-written one takes from other files.
 """
 
-import contextlib
+import posixpath
 import re
 from functools import cache, lru_cache
 
-from asv_adapter.errors import UserError
-from asv_adapter.project.git import Git
 from asv_adapter.project.project import Project
 from asv_adapter.records import Kind
 from asv_adapter.series.present import Present
 from asv_adapter.series.summaries import Summary
-from asv_adapter.suites.inputs import file_of
+from asv_adapter.suites.digests import file_of
+from asv_adapter.suites.inputs import Inputs
 
 _SOURCE_FILE = re.compile(r"\.(c|cc|cpp|cxx|cu|h|hh|hpp|inc)$")
 _COMMENT_OR_STRING = re.compile(r"""//[^\n]*|/\*.*?\*/|("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)')""", re.DOTALL)
@@ -28,7 +27,7 @@ _CASES = re.compile(r" - > (Args?|ArgsProduct|\w*Ranges?|RangeMultiplier|Threads
 
 class Edits:
     def __init__(self, project: Project, present: Present) -> None:
-        self._root, self._present = project.root, present
+        self._present, self._inputs = present, Inputs(project)
         self._changed_files = cache(lambda old, new: project.git.changed_files(old, new))
         self._content = cache(lambda commit, name: project.git.content(commit, name))
 
@@ -48,42 +47,34 @@ class Edits:
         }
         return [file for file, (before, after) in reached.items() if before and after and before != after]
 
-    def to_inputs(self, old: Summary | None, new: Summary | None) -> list[str]:
+    def to_inputs(self, old: Summary, new: Summary) -> list[str]:
         """The helpers and data files that were edited between two runs."""
-        if old is None or new is None or self._present.settings.pinned_version(new.method.id):
+        method, settings = new.method, self._present.settings
+        if old.has_imports or new.has_imports or settings.pinned_version(method.id):
             return []
-        method = new.method
-        if not old.platform:
-            # Stock asv and format 1 store no inputs. A hand-written benchmark's include its own, busy module.
-            files = (
-                set(map(file_of, new.inputs))
-                if method.kind is not Kind.ASV and not old.has_imports
-                else set()
-            )
-            return sorted(file for file in files if self._last_edited_ms(file) > old.at_ms)
-        if not new.platform:
-            return []
-        before, after = (
-            {key: then for key, (then, _) in self._present.changed_inputs(method, s.inputs).items()}
-            for s in (old, new)
+        keys = {*old.inputs, *new.inputs}
+        if method.kind is Kind.ASV and not keys:
+            keys = set(self._inputs.of_handwritten(method.family))
+        pairs = {key: [self._digest_in(summary, key) for summary in (old, new)] for key in keys}
+        return sorted(
+            {
+                file_of(key)
+                for key, (before, after) in pairs.items()
+                if before and after and settings.kept(method.id, before) != settings.kept(method.id, after)
+            }
         )
-        kept = self._present.settings.kept
-        keys = {key for key, _ in before.items() ^ after.items()}
-        keys |= {
-            key
-            for key, then in old.inputs.items()
-            if kept(method.id, new.inputs.get(key, then)) != kept(method.id, then)
-        }
-        return sorted(set(map(file_of, keys)))
 
-    def _last_edited_ms(self, name: str) -> float:
-        """A checkout sets every file's time, so git's date counts where it has one."""
-        git, path = Git(self._root), self._root / name
-        with contextlib.suppress(UserError):
-            committed = git.output("log", "-1", "--format=%ct", "--", name)
-            if committed and not git.output("status", "--porcelain", "--", name):
-                return int(committed) * 1000
-        return path.stat().st_mtime * 1000 if path.exists() else 0
+    def _digest_in(self, summary: Summary, key: str) -> str | None:
+        """What the input was during the run, whether or not the run recorded it."""
+        if key in summary.inputs:
+            return summary.inputs[key]
+        if summary.knows_inputs and not self._present.changed_inputs(summary.method, summary.inputs):
+            # Its suite may have moved since, or may reach other definitions of the same file.
+            name = posixpath.basename(file_of(key))
+            if any(posixpath.basename(file_of(other)) == name for other in summary.inputs):
+                return self._inputs.digests.now(key)
+        started_at_ms = summary.started_at_ms or summary.at_ms
+        return self._inputs.digests.at(key, started_at_ms, was_there=not summary.knows_inputs)
 
 
 @lru_cache(maxsize=64)

@@ -59,4 +59,5 @@ class StoredHistory:
     def edited_files(self, method_id: str, old: StoredResult, new: StoredResult) -> list[str]:
         """The benchmark's own files that differ between the two results."""
         in_source = self.edits.to_source(method_id, old.origin.commit, new.origin.commit)
-        return in_source + self.edits.to_inputs(old.by_method.get(method_id), new.by_method.get(method_id))
+        before, after = (result.summary_of(method_id) for result in (old, new))
+        return in_source + (self.edits.to_inputs(before, after) if before and after else [])

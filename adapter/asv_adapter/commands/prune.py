@@ -44,14 +44,14 @@ def command(
     from asv_adapter.records import now_ms
     from asv_adapter.report.pruning import as_text
     from asv_adapter.series.selection import Selection
-    from asv_adapter.store import removal
+    from asv_adapter.store import pruning
     from asv_adapter.store.writing import Store
 
     project, selection = Project.load(config), Selection(patterns)
     store = Store(project, dry_run=True)
-    plan = removal.plan_pruning(
+    plan = pruning.plan_pruning(
         store,
-        [removal.Surplus(kind) for kind in kinds or KINDS],
+        [pruning.Surplus(kind) for kind in kinds or KINDS],
         now_ms() - keep_days * 24 * 3600 * 1000,
         lambda run: selection.has_method(store.present.judge(run.method, run.inputs)[0], store.translator),
     )
@@ -62,6 +62,6 @@ def command(
         raise UserError("Nothing was removed, as there is no terminal to ask on. Add --yes to remove this.")
     if yes or click.confirm("Remove this for good?", err=True):
         with Store.open(project) as writable:
-            removal.prune(writable, plan)
+            pruning.prune(writable, plan)
         click.echo("Removed.", err=True)
     return Exit.DONE

@@ -95,7 +95,7 @@ def _with_present_inputs(store: Store, logs: list[Log]) -> Iterator[Log]:
 
     def with_inputs(run: MethodRun) -> MethodRun:
         used = keys.get(store.present.judge(run.method, {})[0].id, ())
-        return run._replace(inputs={key: now for key in used if (now := store.tree.inputs.digest(key))})
+        return run._replace(inputs={key: now for key in used if (now := store.tree.inputs.digests.now(key))})
 
     return (log._replace(runs=list(map(with_inputs, log.runs))) if keys else log for log in logs)
 

@@ -10,6 +10,7 @@ import functools
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 
@@ -46,18 +47,22 @@ class Watch:
         """What has been imported and opened since the last call."""
         modules = [sys.modules.get(name) for name in sys.modules.keys() - self._modules]
         self._modules = set(sys.modules)
-        imported = self._in_checkout(map(_file_of, modules))
-        opened = self._in_checkout(
-            os.path.join(self._folder, os.fsdecode(name)) for name in list(self._opened)
-        )
+        imported = self._in_checkout(map(_file_of, modules), os.path.realpath)
+        files = (os.path.join(self._folder, os.fsdecode(name)) for name in list(self._opened))
+        opened = self._in_checkout(files, self._as_named)
         self._opened.clear()
         return {"imported": imported, "opened": opened}
 
-    def _in_checkout(self, files: Any) -> list[str]:
+    def _as_named(self, file: str) -> str:
+        """A link in the checkout stays a link, since pointing it at other data is an edit."""
+        real, named = os.path.realpath(file), os.path.abspath(file)
+        return named if named.startswith(self._checkout) and os.path.realpath(named) == real else real
+
+    def _in_checkout(self, files: Any, resolve: Callable[[str], str]) -> list[str]:
         candidates = (
             file for file in files if isinstance(file, str) and not file.startswith(self._installed)
         )
-        resolved = {os.path.realpath(file) for file in candidates if "\0" not in file}
+        resolved = {resolve(file) for file in candidates if "\0" not in file}
         return sorted(file for file in resolved if file.startswith(self._checkout))
 
 

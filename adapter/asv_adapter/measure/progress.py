@@ -18,7 +18,7 @@ from asv_adapter.report.cells import counted, short
 from asv_adapter.series import translation
 from asv_adapter.series.summaries import Summary
 from asv_adapter.series.translation import Translator
-from asv_adapter.suites.inputs import file_of
+from asv_adapter.suites.digests import file_of
 
 # tqdm's own thread would wake while a benchmark runs.
 tqdm.monitor_interval = 0

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from asv_adapter import messages
 from asv_adapter.errors import BuildError
+from asv_adapter.measure.runner import Runner
 from asv_adapter.measure.workbench import Workbench
 from asv_adapter.records import Method, MethodRun, Origin, Status, Visit, digest, now_ms
 from asv_adapter.series.present import pooled
@@ -32,7 +33,7 @@ class Quota:
     def stored(self, result: StoredResult, method: Method) -> Summary | None:
         """What is stored and need not be tried again. A failure is, once its suite or the config changes."""
         summary = result.measured(method)
-        if summary is None:
+        if summary is None or self._store.present.has_edited_inputs(summary.method, summary.inputs):
             return None
         then, now = summary.setup, self._store.present.setup_of(method.suite)
         if summary.outdated:
@@ -160,13 +161,22 @@ class _Filler:
         self._result = self._store.reader.result_of(self._result.contents)  # The versions are known now.
         self._drop_other_builds(methods, runner.visit)
         self._copy_from_same_build(methods, runner.visit)
+        # Only a run shows whether the stored samples share its inputs. If not, it needs the rest too.
+        while self.outcome.complete and self.lacking(methods):
+            self._measure(runner, methods)
+
+    def _measure(self, runner: Runner, methods: Sequence[Method]) -> None:
         for missing, group in itertools.groupby(self.lacking(methods), key=lambda pair: pair[0]):
             for run in runner.execute(
                 [method for _, method in group], replace(self._quota.sampling, count=missing)
             ):
                 self._note_edits(run.method)
+                earlier, new = self.outcome.summaries.get(run.method.id), summarise([run])
+                if earlier and not earlier.knows_inputs and new.samples and not new.agrees_with(earlier):
+                    del self.outcome.summaries[run.method.id]
+                else:
+                    self._finished.add(run.method.id)
                 self._add(run)
-                self._finished.add(run.method.id)
                 self._sweep.measured_commits.add(self._origin.commit)
                 if time.monotonic() > self._sweep.deadline and self.lacking(methods):
                     self.outcome.complete = False
@@ -181,7 +191,7 @@ class _Filler:
                 self._afresh.add(method.id)
 
     def _note_edits(self, method: Method) -> None:
-        if (stale := self._result.measured(method)) and stale.outdated and stale.samples:
+        if (stale := self._result.measured(method)) and stale.samples:
             self.outcome.edited_inputs |= self._store.present.changed_inputs(stale.method, stale.inputs)
 
     def _add(self, run: MethodRun) -> None:
@@ -213,6 +223,7 @@ class _Filler:
                 found = self._quota.stored(twin, method)
                 if (
                     found
+                    and (found.knows_inputs or not found.samples)
                     and found.build == visit.build
                     and found.may_pool(found.build, platform_of(visit, self._origin))
                 ):

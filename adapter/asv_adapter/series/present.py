@@ -10,7 +10,7 @@ from copy import copy
 
 from asv_adapter import messages
 from asv_adapter.project.settings import SHOWN_DIGITS, Settings
-from asv_adapter.records import Definition, Kind, Method, Status, default_name, digest
+from asv_adapter.records import ABSENT, Definition, Kind, Method, Status, default_name, digest
 from asv_adapter.series.catalog import Catalog
 from asv_adapter.series.summaries import Summary, summarise
 from asv_adapter.series.translation import Translator
@@ -80,7 +80,7 @@ class Present:
         return next(known, chosen)
 
     def changed_inputs(self, stored: Method, inputs: Mapping[str, str]) -> dict[str, tuple[str, str]]:
-        """The digest then and now of each input that has been edited. One that is missing says nothing."""
+        """The digest then and now of each input that has been edited."""
         now = self.method_of(stored) or stored
         if not inputs or self.settings.pinned_version(now.id):
             return {}
@@ -88,11 +88,15 @@ class Present:
         changed = {}
         for key, then in inputs.items():
             found = self._input_digest(key)
-            if found is None and old_folder != new_folder and key.startswith(old_folder):
+            if found in (None, ABSENT) and old_folder != new_folder and key.startswith(old_folder):
                 found = self._input_digest(new_folder + key.removeprefix(old_folder))
             if found and self.settings.kept(now.id, found) != self.settings.kept(now.id, then):
                 changed[key] = then, found
         return changed
+
+    def has_edited_inputs(self, stored: Method, inputs: Mapping[str, str]) -> bool:
+        """Of a hand-written benchmark, whose version does not show that."""
+        return stored.kind is Kind.ASV and bool(self.changed_inputs(stored, inputs))
 
     def _input_digest(self, key: str) -> str | None:
         if key not in self.input_digests:
@@ -141,17 +145,26 @@ class Present:
         return _without_stale_stand_ins(chosen)
 
     def _best(self, candidates: list[Summary]) -> Summary:
-        def rank(summary: Summary) -> tuple[bool, bool, bool, int]:
+        def rank(summary: Summary) -> tuple[bool, bool, bool, bool, int]:
             # A suite that comes from the commit has its own version there, under the present settings.
             setup = self.setup_of(summary.method.suite).partition(":")[0]
             has_present_setup = bool(summary.outdated and setup) and summary.setup.startswith(setup)
-            return not summary.outdated, has_present_setup, bool(summary.samples), summary.at_ms
+            is_edited = self.has_edited_inputs(summary.method, summary.inputs)
+            return (
+                not summary.outdated,
+                has_present_setup,
+                not is_edited,
+                bool(summary.samples),
+                summary.at_ms,
+            )
 
         leader, *others = sorted(candidates, key=rank, reverse=True)
         pool = [leader]
         for other in others:
             same_version = (other.method, other.outdated) == (leader.method, leader.outdated)
-            if same_version and (not other.samples or all(_agree(other, member) for member in pool)):
+            if other.has_imports and _predates_an_edit(other, candidates):
+                continue
+            if same_version and (not other.samples or all(other.agrees_with(member) for member in pool)):
                 pool.append(other)
         return pooled(pool)
 
@@ -160,12 +173,14 @@ class Present:
         judged = [self.judge(method, inputs) for method, inputs in dependencies]
         facts = [self.catalog.facts(method).encode() for method, _ in judged if method.kind is not Kind.ASV]
         setups = [self.setup_of(method.suite) for method, outdated in judged if outdated]
-        return digest(judged, facts, setups, self.settings.overrides)
+        edited = [self.has_edited_inputs(*dependency) for dependency in dependencies]
+        return digest(judged, facts, setups, edited, self.settings.overrides)
 
 
-def _agree(first: Summary, second: Summary) -> bool:
-    same_inputs = all(second.inputs.get(key, value) == value for key, value in first.inputs.items())
-    return same_inputs and first.may_pool(second.build, second.platform)
+def _predates_an_edit(imported: Summary, candidates: Sequence[Summary]) -> bool:
+    """An import from before the first run has no version. It goes with the first that was measured."""
+    is_unversioned = not imported.runs[0].method.version
+    return is_unversioned and any(other.outdated and other.at_ms > imported.at_ms for other in candidates)
 
 
 def pooled(summaries: Sequence[Summary]) -> Summary:

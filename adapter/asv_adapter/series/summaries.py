@@ -85,6 +85,20 @@ class Summary(Struct, array_like=True, gc=False):
     def executions(self) -> tuple[Execution, ...]:
         return standing_executions(self.runs)
 
+    @property
+    def knows_inputs(self) -> bool:
+        """Format 1, stock asv and imports record neither the inputs nor the process."""
+        return bool(self.inputs or self.outcome.process)
+
+    def agrees_with(self, other: "Summary") -> bool:
+        """Whether their samples may be pooled, given that they are of one version."""
+        if any(other.inputs.get(key, value) != value for key, value in self.inputs.items()):
+            return False
+        might_differ = self.knows_inputs != other.knows_inputs and (self.inputs or other.inputs)
+        if might_differ and not (self.has_imports or other.has_imports):
+            return False
+        return self.may_pool(other.build, other.platform)
+
     def may_pool(self, build: str, platform: str) -> bool:
         """Imports and stock asv's results do not say what they ran on, and so contradict nothing."""
         return all(
@@ -98,7 +112,12 @@ def standing_executions(runs: Sequence[MethodRun]) -> tuple[Execution, ...]:
     if len(runs) == 1:
         return runs[0].executions
     values = (e for run in runs[:-1] for e in run.executions if e.status is Status.OK)
-    return (*values, *runs[-1].executions)
+    # Copies of one format 1 result that were topped up apart share their first executions.
+    once = {
+        (e.started_at_ms, e.elapsed_s) if e.started_at_ms and e.elapsed_s and not e.process else number: e
+        for number, e in enumerate((*values, *runs[-1].executions))
+    }
+    return tuple(once.values())
 
 
 def summarise(runs: Iterable[MethodRun], method: Method | None = None) -> Summary:
@@ -112,7 +131,7 @@ def summarise(runs: Iterable[MethodRun], method: Method | None = None) -> Summar
         method,
         reports,
         outcome(executions)._replace(entries=()),
-        samples=sum(map(sample_count, valued)),
+        samples=sum(map(sample_count, valued)) if method.kind is Kind.ASV else len(succeeded),
         failures=sum([e.status.is_failure for e in executions]) if len(succeeded) < len(executions) else 0,
         is_settled=any(all(e.status is Status.OK for e in run.executions) for run in valued),
         at_ms=last.at_ms,

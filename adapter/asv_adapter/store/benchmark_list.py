@@ -51,7 +51,7 @@ class BenchmarkList:
         """Whether nothing that bears on the view has changed since it was last checked in full."""
         then, now = self._seen, self._now_seen()
         if then and now:
-            now.inputs |= {key: self._tree.inputs.digest(key) for key in then.inputs}
+            now.inputs |= {key: self._tree.inputs.digests.now(key) for key in then.inputs}
         return self._was_whole and then == now and not self._displaced()
 
     def _now_seen(self) -> LastSeen | None:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from asv_adapter import codec
 from asv_adapter.errors import UserError
-from asv_adapter.files import cannot_write
+from asv_adapter.files import cannot_write, write_atomically
 from asv_adapter.formats.document import read_limited
-from asv_adapter.records import MethodRun, Origin, Visit
+from asv_adapter.records import Execution, Method, MethodRun, Origin, Visit
 
 VERSION = 2
 MAX_FILE_BYTES = 1 << 30
@@ -39,8 +39,8 @@ class Log(NamedTuple):
 
 def _line(run: MethodRun) -> bytes:
     # Leaving the messages out here keeps them from the results, whatever a caller forgets.
-    executions = [execution[:-1] for execution in run.executions]
-    return codec.json_line([run.method[:-1], executions, *run[2:]])
+    executions = [execution[: Execution._fields.index("message")] for execution in run.executions]
+    return codec.json_line([run.method[: Method._fields.index("source")], executions, *run[2:]])
 
 
 def token_of(content: bytes) -> str:
@@ -93,12 +93,13 @@ class Appender:
 
     def append(self, runs: Sequence[MethodRun]) -> None:
         content = b"".join([b"" if self._size else self._header, *map(_line, runs)])
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab") as file:
-                file.write(content)
-        except OSError as error:
-            if self.path.exists():
-                os.truncate(self.path, self._size) if self._size else self.path.unlink()
-            raise cannot_write(self.path, error) from error
+        if not self._size:
+            write_atomically({self.path: content})  # A kill must not leave a log with no first line.
+        else:
+            try:
+                with self.path.open("ab") as file:
+                    file.write(content)
+            except OSError as error:
+                os.truncate(self.path, self._size)
+                raise cannot_write(self.path, error) from error
         self._size += len(content)

@@ -106,7 +106,7 @@ class Reader:
             }.values():
                 yield (
                     files.origin,
-                    visit,
+                    visit and messages.shareable_visit(visit, share),
                     run._replace(executions=tuple(messages.shareable(e, share) for e in run.executions)),
                 )
 

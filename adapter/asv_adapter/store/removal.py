@@ -1,23 +1,18 @@
-"""The explicit removals, `asv rm` and `prune`. Nothing else takes a run out of a log."""
+"""Takes runs out of logs, for `asv rm` and for `prune`. Nothing else does."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from enum import StrEnum
-from typing import NamedTuple
+from collections.abc import Callable, Collection
 
 from asv_adapter.files import write_atomically
 from asv_adapter.records import Entry, Execution, Kind, MethodRun, Origin
-from asv_adapter.series.freshness import is_catalogued
-from asv_adapter.series.summaries import numbered, sample_count, summarise
+from asv_adapter.series.summaries import numbered, summarise
 from asv_adapter.store import layout, log
-from asv_adapter.store.contents import DAMAGE, ResultFiles
 from asv_adapter.store.layout import Location
 from asv_adapter.store.writing import Store
 
 Edit = Callable[[MethodRun], MethodRun | None]
 
 
-def _rewrite(store: Store, location: Location, edit: Edit) -> None:
+def rewrite_logs(store: Store, location: Location, edit: Edit) -> None:
     """A log that changes gets a new name, so that git never has two contents for one."""
     for path in location.logs:
         damage: list[str] = []
@@ -62,8 +57,8 @@ def before_asv_rm(store: Store, origin: Origin, kept: Collection[str] | None) ->
             executions=tuple(_without(execution, names, gone) for execution in run.executions)
         )
 
-    _rewrite(store, store.secure(files), edit)
-    _rewrite(store, store.location(origin, evidence=True), edit)
+    rewrite_logs(store, store.secure(files), edit)
+    rewrite_logs(store, store.location(origin, evidence=True), edit)
 
 
 def _without(execution: Execution, names: dict[str, str], gone: Collection[tuple[str, str]]) -> Execution:
@@ -86,77 +81,3 @@ def _without(execution: Execution, names: dict[str, str], gone: Collection[tuple
             )
         )
     return execution._replace(entries=tuple(entries))
-
-
-class Surplus(StrEnum):
-    """What `prune` can remove."""
-
-    SUPERSEDED = "superseded"
-    VERSIONS = "versions"
-    EVIDENCE = "evidence"
-
-
-class Pruned(NamedTuple):
-    """What goes of one result."""
-
-    location: Location
-    run_ids: set[str]
-    samples: Counter[tuple[Surplus, str]]
-    """By kind and method."""
-
-
-def plan_pruning(
-    store: Store,
-    kinds: Collection[Surplus],
-    evidence_before_ms: int,
-    is_selected: Callable[[MethodRun], bool],
-) -> list[Pruned]:
-    project = store.project
-    # A suite that comes from the commit has a version at each, and all of those are its history.
-    listed = {
-        key
-        for key, suite in project.suites.items()
-        if suite.path and is_catalogued(project, store.catalog, suite)
-    }
-
-    def surplus(files: ResultFiles) -> Iterator[tuple[Surplus, MethodRun]]:
-        superseded = files.superseded()
-        for run in filter(is_selected, files.runs()):
-            method, outdated = store.present.judge(run.method, run.inputs)
-            known = store.catalog.methods.get(method.id)
-            if files.location.is_evidence:
-                yield from [(Surplus.EVIDENCE, run)] * (run.at_ms < evidence_before_ms)
-            elif run.id in superseded:
-                yield Surplus.SUPERSEDED, run
-            elif outdated and known and known.method.suite in listed:
-                yield Surplus.VERSIONS, run
-
-    plan = []
-    for location in (*layout.locations(store.folder), *layout.locations(store.folder, evidence=True)):
-        try:
-            files = store.reader.files(location)
-        except DAMAGE:
-            continue
-        going = {run.id: (kind, run) for kind, run in surplus(files) if kind in kinds}
-        # What a run replaced would count again without it.
-        replaced = {run_id for _, run in going.values() for run_id in run.replaces}
-        going |= {run.id: (Surplus.SUPERSEDED, run) for run in files.runs() if run.id in replaced}
-        samples: Counter[tuple[Surplus, str]] = Counter()
-        for kind, run in going.values():
-            samples[kind, run.method.id] += sample_count(run)
-        if going and not files.damage:
-            plan.append(Pruned(location, set(going), samples))
-    return plan
-
-
-def prune(store: Store, plan: Collection[Pruned]) -> None:
-    for location, run_ids, _ in plan:
-        files = store.reader.files(location)
-        if not location.is_evidence:
-            location = store.secure(files)
-            # Rows that outlasted their runs would pass for stock asv's. The view is made again afterwards.
-            store.view.write(files, {})
-        _rewrite(store, location, lambda run: None if run.id in run_ids else run)  # noqa: B023
-        if not (location.is_evidence or files.rows or store.location(files.origin).logs):
-            location.view.unlink()
-    store.update_view()

@@ -38,6 +38,11 @@ class StoredResult:
     def by_method(self) -> dict[str, Summary]:
         return {summary.method.id: summary for summary in self.summaries}
 
+    def summary_of(self, method_id: str) -> Summary | None:
+        """Also of a hand-written benchmark that only asv's file has."""
+        as_handwritten = Method(method_id, Kind.ASV, "", "", method_id.partition("(")[0], "")
+        return self.by_method.get(method_id) or self.measured(as_handwritten)
+
     def measured(self, method: Method) -> Summary | None:
         """What has been executed of the method, here or by stock asv. Imports do not count."""
         found = self._measured.get(method.id)
@@ -64,13 +69,14 @@ class StoredResult:
             e
             for summary in self._all_versions.get(method.id, ())
             if judge(summary.method, summary.inputs) == judge(method, run.inputs)
+            and not self._present.has_edited_inputs(summary.method, summary.inputs)
             for e in summary.runs
         ]
         if (
             method.kind is Kind.ASV
             and not earlier
             and (found := self.measured(method))
-            and not found.outdated
+            and not (found.outdated or found.knows_inputs)
         ):
             earlier = found.runs
         return tuple(sorted({run_id for other in earlier for run_id in (other.id, *other.replaces)}))
@@ -92,7 +98,8 @@ class StoredResult:
     @property
     def build_failure(self) -> str | None:
         """None once the commit has built, even if a later attempt failed."""
-        failures = [visit.failure for visit in self.contents.visits]
+        share = self._present.settings.share_messages
+        failures = [messages.shareable_visit(visit, share).failure for visit in self.contents.visits]
         return failures[-1] if failures and all(failures) else None
 
     @property

@@ -127,6 +127,10 @@ class Row:
             row.cells[params] = Cell(results[index] if results else None, samples and samples[index], own)
         return row
 
+    @property
+    def is_numeric(self) -> bool:
+        return all(isinstance(cell.value, int | float | None) for cell in self.cells.values())
+
     def axes(self, defined: Sequence[Sequence[str]] = ()) -> list[list[str]]:
         width = len(next(iter(self.cells)))
         defined = defined if len(defined) == width else [()] * width
@@ -171,9 +175,9 @@ class Row:
 def _execution(name: str, cell: Cell) -> Execution:
     if cell.is_number:
         metrics = (
-            [Metric(SAMPLE, value) for value in cell.samples]
+            [Metric(SAMPLE, float(value)) for value in cell.samples]
             if cell.samples
-            else [Metric(MEDIAN, cell.value)]
+            else [Metric(MEDIAN, float(cell.value))]
         )
         number = int(cell.statistics.get("number", 0))
         return Execution(Status.OK, tuple(Entry(name, number, metrics=(metric,)) for metric in metrics))

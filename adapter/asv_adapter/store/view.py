@@ -49,8 +49,9 @@ class View:
         as they were. A fresh clone then need not read the whole history to add one commit.
         """
         # Stored runs can teach the catalog, such as that a time is not in seconds. That bears on all results.
-        learned = None
-        while learned != (learned := self._present.catalog.encode()):
+        known = None
+        while known != self._present.catalog.encode():
+            known = self._present.catalog.encode()
             self._present.refresh()
             shown = self._check_all(migrate, trusting=not thorough and self.benchmarks.are_as_last_seen())
         self.benchmarks.save(shown)

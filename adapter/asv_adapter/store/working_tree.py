@@ -1,6 +1,7 @@
 """Works out what the benchmarks are now, without importing any: from the catalog and the editions."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -29,7 +30,7 @@ class WorkingTree:
             self._restore(suite)
         catalog.keep_suites(self._suites)
         self.inputs = Inputs(project)
-        self.present = with_handwritten(Present(project.settings, catalog, self.inputs.digest), listed)
+        self.present = with_handwritten(Present(project.settings, catalog, self.inputs.digests.now), listed)
         if self._suites:
             self.present.setup_of = Setups(project, catalog)
         is_listed = not self._is_stale(project.relative(project.benchmark_dir))
@@ -136,8 +137,26 @@ class WorkingTree:
         all_are_listed = all(
             suite.handwritten or key in self._catalog.suites for key, suite in self._suites.items()
         )
+        if listed is None and method.suite in self._suites and self._exists_elsewhere(method):
+            return False
         return method.id in self._deleted or (
             all_are_listed and not (listed and listed.method.suite in self._suites)
+        )
+
+    def _exists_elsewhere(self, method: Method) -> bool:
+        """A suite may define a method only on some machines, or only at some commits."""
+        state = self._catalog.suites.get(method.suite)
+        if state is None or not self._suites[method.suite].path:
+            return True
+        if any(method.id in e.methods for e in self._editions.of_suite(method.suite) if e.state == state):
+            return True
+        family = method.owner, method.family
+        if any((other.owner, other.family) == family for other in self._catalog.of_suite(method.suite)):
+            return False  # It was a case of a family that is still there.
+        files = (self._project.root / name for name in state.files if name.endswith(".py"))
+        text = "".join(path.read_text("utf-8", "replace") for path in files if path.exists())
+        return {method.owner.rpartition(".")[2], method.family} <= set(
+            re.findall(r"(?:class|def) +(\w+)", text)
         )
 
     def keep_checked_in(self) -> None:

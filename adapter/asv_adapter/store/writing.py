@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ from asv_adapter.store.layout import Location
 from asv_adapter.store.log import Log, NewerFormat
 from asv_adapter.store.reading import Reader
 from asv_adapter.store.result import StoredResult
+from asv_adapter.store.rows import Row
 from asv_adapter.store.view import View
 
 LATEST = 10
@@ -37,6 +39,7 @@ class Store:
         self.catalog, self.translator = self.present.catalog, self.present.translator
         self.view = View(self.reader, self.tree, self.secure)
         self._logs: dict[Path, dict[str, set[Path]]] = {}
+        self._told: set[str] = set()
         self._builds: dict[tuple[str, str], dict[str, dict[str, Origin]]] = {}
 
     @classmethod
@@ -86,27 +89,29 @@ class Store:
     def result(self, origin: Origin) -> StoredResult:
         """The stored result, or an empty one."""
         location = self.location(origin)
-        if location.logs or location.view.exists():
-            with self._setting_damage_aside(location):
-                return self.reader.load(location)
-        return self.reader.empty(origin)
+        if not (location.logs or location.view.exists()):
+            return self.reader.empty(origin)
+        try:
+            result = self.reader.load(location)
+        except DAMAGE:
+            if self.files(location):
+                raise  # The files are sound, so the fault is not theirs.
+            return self.reader.empty(origin)
+        for message in set(result.contents.damage) - self._told:
+            self._told.add(message)
+            print(message, file=sys.stderr)
+        return result
 
     def files(self, location: Location) -> ResultFiles | None:
-        with self._setting_damage_aside(location):
-            return self.reader.files(location)
-        return None
-
-    @contextlib.contextmanager
-    def _setting_damage_aside(self, location: Location) -> Iterator[None]:
+        """None if they are damaged. They are then set aside."""
         try:
-            yield
-        except NewerFormat:
+            return self.reader.files(location)
+        except (NewerFormat, OSError):
             raise
         except DAMAGE as error:
-            if isinstance(error, OSError):
-                raise
             if not self.dry_run:
                 view.set_aside(location, f"{type(error).__name__}: {error}"[:100])
+            return None
 
     def latest_results(self, machine: str = "") -> Iterator[StoredResult]:
         """A few of those that were added to last, the latest at the end."""
@@ -157,9 +162,9 @@ class Store:
                 f"{location.view} has asv's format 1, not {layout.ASV_FORMAT}. Run `asv update` first."
             )
         if files:
-            files.take_over(
-                [name for name in files.rows if every_row or name.startswith(f"{naming.MODULE}.")]
-            )
+            # A log holds only numbers. What else a benchmark returned to stock asv stays in asv's file.
+            numeric = (name for name, row in files.rows.items() if Row.decode(files.columns, row).is_numeric)
+            files.take_over([name for name in numeric if every_row or name.startswith(f"{naming.MODULE}.")])
             self.secure(files)
 
     def secure(self, files: ResultFiles) -> Location:
@@ -169,7 +174,8 @@ class Store:
                 messages.write_local_log(
                     self.project.env_dir, f"{files.origin.commit[:8]} {run.method.id}", text
                 )
-        self.add(files.unlogged)
+        # Format 1's own log goes last: once it is there, asv's file is no longer searched for lone values.
+        self.add(files.unlogged[::-1])
         if files.has_format_1:
             if lost := [message for message in files.damage if str(files.location.format_1) in message]:
                 messages.write_local_log(
@@ -185,7 +191,10 @@ class Store:
         contents = {}
         for found in logs:
             assert found.origin
-            content = found._replace(runs=list(map(self.shareable, found.runs))).encode()
+            visit = found.visit and messages.shareable_visit(
+                found.visit, self.project.settings.share_messages
+            )
+            content = Log(found.origin, visit, list(map(self.shareable, found.runs))).encode()
             path = layout.log_path(self.folder, found.origin, log.token_of(content), evidence)
             self._logs_beside(path).add(path)
             if not path.exists():

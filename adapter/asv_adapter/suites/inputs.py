@@ -1,38 +1,28 @@
 """A run's inputs: the helpers and data files that it took from the working tree.
 
 A method's version covers only the code that it can reach in its own files, which is known before it
-runs. The rest shows once it has run, and is stored with the run as `{key: digest}`. A key is one of:
-
-    perf/data.csv            a file's content
-    helpers/text.py::a,b     those definitions of a module, and its top-level effects
-    perf/samples/            all files below a folder, or with a trailing `?` only their names
+runs. The rest shows once it has run, and is stored with the run as `{key: digest}`. digests.py has the keys.
 """
 
-import ast
-import hashlib
 import os
+import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from asv_adapter.guest.syntax import QUOTE, SourceFile, canonical, words_in
+from asv_adapter.guest.syntax import QUOTE, words_in
 from asv_adapter.project.git import Git
 from asv_adapter.project.project import Project
-from asv_adapter.records import digest, now_ms
+from asv_adapter.records import ABSENT, now_ms
+from asv_adapter.suites.digests import NAMES, NEVER_DATA, Digests, defined_names, definitions
 
-NAMES = "::"
-ABSENT = "absent"
-"""The digest of a file that a failed run looked for."""
 MOST_FILES = 50
 """More data files than this count as their folders, to keep each run's record small."""
-# Larger files are sampled, and files of larger folders count by size: every command checks these digests.
-BLOCK_BYTES, MOST_BLOCKS, MOST_FILES_READ = 1 << 20, 64, 2000
 LISTING_WORDS = {"listdir", "scandir", "glob", "iglob", "rglob", "iterdir", "walk", "list_files", "Glob"}
-_SIBLING = re.compile(r"_?benchmark|(time|timeraw|track|mem|peakmem)_|params$|param_names$")
-_NEVER_DATA = re.compile(r"(^|/)(\.git|__pycache__|[^/]+\.(egg|dist)-info)(/|$)")
+ASV_HOOKS = ("setup", "setup_cache", "teardown")
 
 
 @dataclass
@@ -55,37 +45,7 @@ class Reads:
 class Inputs:
     def __init__(self, project: Project) -> None:
         self._project, self._root = project, project.root
-        self._digests: dict[tuple[str, int, int], str] = {}
-        self._modules: dict[tuple[str, int], SourceFile | None] = {}
-
-    def digest(self, key: str) -> str | None:
-        """None if the file is not there."""
-        name, is_code, names = key.partition(NAMES)
-        path = self._root / name.removesuffix("?") if name.endswith("/?") else self._root / name
-        try:
-            status = path.stat()
-            stamp = key, status.st_size, status.st_mtime_ns
-            if stamp not in self._digests:
-                if name.endswith(("/", "/?")):
-                    self._digests[stamp] = _folder_digest(path, only_names=name.endswith("?"))
-                elif module := is_code and self._module(name):
-                    self._digests[stamp] = digest(*map(canonical, _definitions(module, names.split(","))))
-                else:
-                    self._digests[stamp] = _file_digest(path)
-            return self._digests[stamp]
-        except OSError:
-            return None
-
-    def _module(self, name: str) -> SourceFile | None:
-        path = self._root / name
-        try:
-            key = name, path.stat().st_mtime_ns
-            if key not in self._modules:
-                self._modules[key] = None
-                self._modules[key] = SourceFile(str(path))
-            return self._modules[key]
-        except (OSError, SyntaxError, ValueError, RecursionError):
-            return None
+        self.digests = Digests(project.root)
 
     def of(self, reads: Reads, folder: Path | None, built: bool, failed: bool) -> dict[str, str]:
         """`folder` is where the suite keeps its own files, if they can be told from the project's."""
@@ -103,22 +63,41 @@ class Inputs:
         keys = self._helpers(words, imported - covered, (imported | loaded) - covered, covered)
 
         parts = {part for word in words if word.startswith(QUOTE) for part in word[1:].split("/")}
-        opened = self._relative(reads.opened - reads.imported - reads.loaded - reads.covered)
-        data = {name for name in opened if is_the_suites(name) or parts.intersection(name.split("/"))}
-        missing = {name for name in data if not (self._root / name).exists()}
+        opened = set(self._relative(reads.opened - reads.imported - reads.loaded - reads.covered))
+        missing = {name for name in opened if not os.path.exists(self._root / name)}
+        seen = opened - missing
         # Compiled code, such as tf.data's, opens files unseen.
-        data = (data - missing) or set(self._named_files(parts, own))
+        data = seen | set(self._named_files(parts, own, {posixpath.dirname(name) for name in seen}))
+        data = {name for name in data if is_the_suites(name) or self._is_named_data(name, parts)}
+        # A name that the code does not spell out may be anything, such as a token from the environment.
+        spelled = {name for name in missing if posixpath.basename(name) in parts}
+        searched = {posixpath.dirname(name) for name in missing - spelled} - {""}
+        keys += [f"{parent}/?" for parent in searched if failed]
         data = {name for name in data if self._is_older(name, reads.started_at_ms)}
         keys += _data_keys(data, lists_folders=bool(words & LISTING_WORDS), own=own)
-        found = {key: value for key in sorted(keys) if (value := self.digest(key))}
-        return found | dict.fromkeys(sorted(missing)[:MOST_FILES] if failed else (), ABSENT)
+        found = {key: value for key in sorted(keys) if (value := self.digests.on_disk(key))}
+        return found | dict.fromkeys(sorted(spelled)[:MOST_FILES] if failed else (), ABSENT)
+
+    def of_handwritten(self, benchmark: str) -> list[str]:
+        """The keys that can be told without running it, for values that stock asv measured."""
+        parts, folder = benchmark.split("."), self._project.benchmark_dir
+        loaded = set(map(str, self._project.handwritten_files()))
+        own = {f"{folder.joinpath(*parts[:-inner])}.py" for inner in (1, 2)}
+        reads = Reads({*parts[-2:], *ASV_HOOKS}, own & loaded, loaded, started_at_ms=now_ms() + 1)
+        return list(self.of(reads, folder, built=False, failed=False))
+
+    def _is_named_data(self, name: str, parts: set[str]) -> bool:
+        """Whether the strings spell out its folder, and that is none of the project's packages."""
+        path = PurePosixPath(name)
+        in_package = any((self._root / folder / "__init__.py").exists() for folder in path.parents[:-1])
+        return parts.issuperset(path.parent.parts or path.parts) and not in_package
 
     def _relative(self, files: Iterable[str]) -> Iterator[str]:
         project = self._project
         ours = (project.env_dir, project.results_dir, project.html_dir, project.catalog_path, project.path)
         for file in files:
             name = project.relative(Path(file))
-            if not _NEVER_DATA.search(name) and not any(map(Path(file).is_relative_to, ours)):
+            if not NEVER_DATA.search(name) and not any(map(Path(file).is_relative_to, ours)):
                 yield name
 
     def _is_older(self, name: str, time_ms: int) -> bool:
@@ -129,15 +108,16 @@ class Inputs:
         """Follow the words through the modules, adding those of each definition that they reach."""
         reached: dict[str, set[str]] = {}
         from_helpers: set[str] = set()
-        size = -1
-        while size != (size := len(words) + len(from_helpers) + len(entered)):
+        followed = 0
+        while followed < len(words) + len(from_helpers) + len(entered):
+            followed = len(words) + len(from_helpers) + len(entered)
             names = {word.removeprefix(QUOTE) for word in words}
             entered |= {name for name in others if _module_name(name) in names}
             entered |= {name for name in covered if _module_name(name) in from_helpers}
             for name in entered:
-                if module := self._module(name):
-                    reached[name] = _defined_names(module) & (from_helpers if name in covered else names)
-                    from_helpers |= words_in(_definitions(module, reached[name]))
+                if module := self.digests.module(name):
+                    reached[name] = defined_names(module) & (from_helpers if name in covered else names)
+                    from_helpers |= words_in(definitions(module, reached[name]))
             words |= from_helpers
         code = [f"{name}{NAMES}{','.join(sorted(names))}" for name, names in reached.items()]
         return code + sorted(entered - reached.keys())
@@ -154,16 +134,22 @@ class Inputs:
             folders.setdefault(folder + slash, []).append(file)
         return folders
 
-    def _named_files(self, parts: set[str], own: str | None) -> Iterator[str]:
-        """The tracked files whose path the strings spell out, from the config's folder or the suite's."""
+    def _named_files(self, parts: set[str], own: str | None, read_from: set[str]) -> Iterator[str]:
+        """The tracked files whose path the strings spell out, from the config's folder or the suite's.
+
+        A pattern or a folder's name stands for its files, unless the method was seen to choose among those.
+        """
         patterns = [part for part in parts if re.fullmatch(r".*\*.*\.\w+", part)]
         for folder, files in self._tracked_data.items() if parts else ():
             is_own = own is not None and folder.startswith(own)
             steps = PurePosixPath(folder.removeprefix(own or "")).parts
             if parts.issuperset(steps):
-                guesses = patterns if is_own or steps else []
+                is_unseen = folder.rstrip("/") not in read_from
+                guesses = patterns if is_unseen and (is_own or steps) else []
                 named = [f for f in files if f in parts or any(fnmatchcase(f, guess) for guess in guesses)]
-                yield from (folder + file for file in named or (files if is_own and steps else ()))
+                yield from (
+                    folder + file for file in named or (files if is_unseen and is_own and steps else ())
+                )
 
 
 def _data_keys(files: set[str], lists_folders: bool, own: str | None) -> list[str]:
@@ -179,63 +165,3 @@ def _data_keys(files: set[str], lists_folders: bool, own: str | None) -> list[st
 def _module_name(name: str) -> str:
     path = PurePosixPath(name)
     return path.parent.name if path.stem == "__init__" else path.name.partition(".")[0]
-
-
-def _member_names(member: ast.stmt) -> list[str]:
-    targets = getattr(member, "targets", None) or [getattr(member, "target", member)]
-    return [
-        name for target in targets if (name := getattr(target, "id", None) or getattr(target, "name", ""))
-    ]
-
-
-def _defined_names(module: SourceFile) -> set[str]:
-    members = (
-        name for cls in module.classes.values() for member in cls.body for name in _member_names(member)
-    )
-    return module.scope.bindings.keys() | set(filter(_SIBLING.match, members))
-
-
-def _definitions(module: SourceFile, names: Collection[str]) -> list[ast.AST]:
-    """A class comes without the benchmarks and cases that are not named, so that those can come and go."""
-    nodes = [statement.node for statement in module.scope.effects]
-    for node in (
-        statement.node for name in sorted(names) for statement in module.scope.bindings.get(name, ())
-    ):
-        if isinstance(node, ast.ClassDef):
-            nodes += [*node.decorator_list, *node.bases, *node.keywords]
-            nodes += [
-                member
-                for member in node.body
-                if not any(_SIBLING.match(name) and name not in names for name in _member_names(member))
-                and not (isinstance(member, ast.Expr) and isinstance(member.value, ast.Constant))
-            ]
-        else:
-            nodes.append(node)
-    return nodes
-
-
-def _file_digest(path: Path) -> str:
-    size, content = path.stat().st_size, hashlib.sha256()
-    with path.open("rb") as file:
-        if size <= BLOCK_BYTES * MOST_BLOCKS:
-            content.update(file.read().replace(b"\r\n", b"\n"))  # git may check text out either way.
-        else:
-            content.update(str(size).encode())
-            for block in range(MOST_BLOCKS):
-                file.seek((size - BLOCK_BYTES) * block // (MOST_BLOCKS - 1))
-                content.update(file.read(BLOCK_BYTES))
-    return content.hexdigest()[:12]
-
-
-def _folder_digest(folder: Path, only_names: bool) -> str:
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file())
-    files = sorted(name for name in names if not _NEVER_DATA.search(name) and not name.endswith(".py"))
-    if only_names:
-        return digest(files)
-    sizes = [(folder / name).stat().st_size for name in files]
-    small = len(files) <= MOST_FILES_READ and sum(sizes) <= BLOCK_BYTES * MOST_BLOCKS
-    return digest(files, [_file_digest(folder / name) for name in files] if small else sizes)
-
-
-def file_of(key: str) -> str:
-    return key.partition(NAMES)[0].removesuffix("?")
