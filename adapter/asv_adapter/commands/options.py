@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,25 @@ class Regex(click.ParamType[re.Pattern[str]]):
         except re.error as error:
             remedy = "Put a backslash before characters such as ( [ * + to match them literally."
             self.fail(f"{value!r} is not a regular expression: {error}. {remedy}", param, ctx)
+
+
+class NameOrRegex(click.ParamType[re.Pattern[str]]):
+    """`Selection` also looks for each pattern as plain text, which covers names that do compile."""
+
+    name = "name|regex"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> re.Pattern[str]:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # Python warns of a name with [[ or [a--b].
+                return re.compile(value)
+        except (re.error, OverflowError) as error:
+            # Said aloud, because a mistyped regex would otherwise just select nothing.
+            click.echo(
+                f"{value!r} is not a regular expression ({error}), so it is taken as a name.", err=True
+            )
+            return re.compile(re.escape(value))
 
 
 class Seconds(click.ParamType[float]):
@@ -39,9 +59,9 @@ bench = click.option(
     "-b",
     "--bench",
     "patterns",
-    type=Regex(),
+    type=NameOrRegex(),
     multiple=True,
-    help="Search module.Class.method and entry names. May be repeated.",
+    help="A name as printed, or a regex, to look for in method and entry names. May be repeated.",
 )
 machine = click.option("-m", "--machine", help="The machine's name in asv.")
 environment = click.option("-E", "--environment", help="An asv environment, by its name or as TYPE:PYTHON.")

@@ -7,7 +7,16 @@ from collections.abc import Callable, Sequence
 from asv_adapter.analysis.shards import shard_of
 from asv_adapter.errors import UserError
 from asv_adapter.records import Method, Series
+from asv_adapter.report.cells import one_line
 from asv_adapter.series.translation import Translator
+
+
+def _finds(pattern: re.Pattern[str], name: str) -> bool:
+    """As a regex, or as text pasted from our output: the regex `track_p(1)` does not match itself."""
+    if pattern.pattern in name or pattern.search(name):
+        return True
+    # Control characters are printed as spaces.
+    return not name.isprintable() and (printed := one_line(name)) != name and _finds(pattern, printed)
 
 
 class Selection:
@@ -20,7 +29,7 @@ class Selection:
         self.share = functools.cache(lambda method_id: shard_of([method_id], count)[method_id] == number - 1)
 
     def _matches(self, *names: str) -> bool:
-        return not self.patterns or any(pattern.search(name) for pattern in self.patterns for name in names)
+        return not self.patterns or any(_finds(pattern, name) for pattern in self.patterns for name in names)
 
     def has_series(self, series: Series) -> bool:
         return self._matches(series.method, series.name, series.title)
