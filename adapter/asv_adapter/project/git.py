@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from asv_adapter.errors import UserError
@@ -16,20 +16,28 @@ class Git:
         self.path = path
         self._dates_ms: dict[str, int] = {}
 
-    def _run(self, *args: str) -> subprocess.CompletedProcess[str]:
+    def _run(self, *args: str, stdin: str | None = None) -> subprocess.CompletedProcess[str]:
         # Without this setting, `git status` rewrites the user's index.
         environ = {**os.environ, "GIT_OPTIONAL_LOCKS": "0"}
         argv = ["git", "-C", str(self.path), *args]
-        return subprocess.run(argv, env=environ, capture_output=True, encoding="utf-8", errors="replace")
+        done = subprocess.run(
+            argv, env=environ, input=stdin, capture_output=True, encoding="utf-8", errors="replace"
+        )
+        # Git refuses a repository that another user owns. Callers must not take that for "there is none".
+        if done.returncode and "safe.directory" in done.stderr:
+            raise UserError(f"git: {done.stderr.strip()}")
+        return done
 
-    def output(self, *args: str) -> str:
-        done = self._run(*args)
+    def output(self, *args: str, stdin: str | None = None) -> str:
+        done = self._run(*args, stdin=stdin)
         if done.returncode:
             raise UserError(f"`git {shlex.join(args)}` failed in {self.path}: {done.stderr.strip()}")
         return done.stdout.rstrip("\n")
 
     def top_level(self) -> Path:
         done = self._run("rev-parse", "--show-toplevel")
+        if done.returncode and any((folder / ".git").exists() for folder in (self.path, *self.path.parents)):
+            raise UserError(f"git: {done.stderr.strip()}")
         if done.returncode:
             raise UserError(
                 f"{self.path} is not in a git repository. Change to your project's checkout, "
@@ -40,6 +48,12 @@ class Git:
     def find(self, revision: str) -> str | None:
         done = self._run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         return done.stdout.strip() if done.returncode == 0 else None
+
+    def find_all(self, revisions: Sequence[str]) -> list[str | None]:
+        """As `find` for each, in one call."""
+        questions = "".join(f"{revision}^{{commit}}\n" for revision in revisions)
+        answers = self.output("cat-file", "--batch-check=%(objectname)", stdin=questions).splitlines()
+        return [None if answer.endswith((" missing", " ambiguous")) else answer for answer in answers]
 
     def resolve(self, revision: str) -> str:
         commit = self.find(revision)
@@ -67,6 +81,15 @@ class Git:
     def history(self, revision: str) -> list[str]:
         """The first-parent line that ends at the revision, oldest first."""
         return self.output("rev-list", "--first-parent", "--reverse", self.resolve(revision), "--").split()
+
+    def tagged_commits(self) -> list[str]:
+        return self.output("rev-list", "--no-walk", "--tags").split()
+
+    def oldest_first(self, commits: Collection[str]) -> list[str]:
+        """Each once, by date, but never before one of its ancestors. They are given as whole hashes."""
+        tips, wanted = "".join(f"{commit}\n" for commit in commits), set(commits)
+        ancestry = self.output("rev-list", "--date-order", "--reverse", "--stdin", stdin=tips).split()
+        return [commit for commit in ancestry if commit in wanted]
 
     def _show(self, commit: str, placeholder: str) -> str:
         return self.output("rev-list", "-1", f"--format={placeholder}", commit, "--").partition("\n")[2]
