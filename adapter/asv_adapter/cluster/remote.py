@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import filelock
 
-from asv_adapter.cluster import shipping
+from asv_adapter.cluster import shipping, variables
 from asv_adapter.errors import BuildError, UserError
 from asv_adapter.measure.sweep import Outcome, Sweep
 from asv_adapter.process import guarded
@@ -94,7 +94,12 @@ def perform(job: Job) -> Answer:
         with log.open("wb") as output:
             argv = [sys.executable, "-c", f"import {__name__} as m; m.main()", str(request), str(reply)]
             process = guarded.Guarded(
-                argv, os.environ, Path(folder), stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                argv,
+                variables.without_dasks(),
+                Path(folder),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
             )
         process.process.wait()
         code = process.end()
@@ -129,7 +134,8 @@ def _answer(job: Job) -> Answer:
 
     workspace = _workspace(job)
     if job.parcel:
-        config = shipping.unpack(job.parcel, _home() / f"project-{digest(job.project)}", workspace)
+        cache = _home() / f"project-{digest(job.project, job.parcel.object_format)}"
+        config = shipping.unpack(job.parcel, cache, workspace)
         (workspace / "config").write_text(str(config))
     project = Project.load(Path((workspace / "config").read_text()))
     with Store.open(project, builds=True) as store:
@@ -138,7 +144,9 @@ def _answer(job: Job) -> Answer:
         if not bench.builds_commits:
             # The tree is a copy of HEAD, and is measured in place of any version that is installed here.
             bench.may_store = True
-            os.environ["PYTHONPATH"] = os.pathsep.join(str(workspace / "tree" / part) for part in ("src", ""))
+            tree = [str(workspace / "tree" / part) for part in ("src", "")]
+            for name in {"PYTHONPATH"} | os.environ.keys() & {"ASV_PYTHONPATH"}:
+                os.environ[name] = os.pathsep.join(filter(None, [*tree, os.environ.get(name)]))
         outcome = None
         if job.commit and job.methods is not None:
             selection.share = job.methods.__contains__

@@ -19,6 +19,8 @@ MAX_PARCEL_BYTES = 2**31
 class Parcel(NamedTuple):
     objects: bytes
     """A git pack of the commits, with their history and the tags, which builds may read."""
+    object_format: str
+    """`sha1` or `sha256`."""
     refs: dict[str, str]
     shallow: bytes
     files: bytes
@@ -33,10 +35,8 @@ def pack(project: Project, commits: Sequence[str]) -> Parcel:
     tips = git.output("merge-base", "--independent", *commits).split() if commits else []
     refs = dict(line.split() for line in tags) | {f"refs/heads/tip-{tip}": tip for tip in tips}
     refs["refs/heads/main"] = git.resolve("HEAD")
-    argv = ["git", "-C", str(git.path), "pack-objects", "--revs", "--stdout", "--quiet"]
-    objects = subprocess.run(
-        argv, input="\n".join([*refs.values(), ""]).encode(), capture_output=True, check=True
-    ).stdout
+    wanted = "\n".join([*refs.values(), ""]).encode()
+    objects = _pipe(git.path, ["pack-objects", "--revs", "--stdout", "--quiet"], wanted)
     shallow = git.path / git.output("rev-parse", "--git-path", "shallow")
     top = Git(project.root).top_level()
     archive = io.BytesIO()
@@ -53,12 +53,20 @@ def pack(project: Project, commits: Sequence[str]) -> Parcel:
     folder = project.root.relative_to(top).as_posix()
     return Parcel(
         objects,
+        git.output("rev-parse", "--show-object-format"),
         refs,
         shallow.read_bytes() if shallow.exists() else b"",
         archive.getvalue(),
         project.conf,
         folder,
     )
+
+
+def _pipe(repo: Path, args: Sequence[str], data: bytes) -> bytes:
+    done = subprocess.run(["git", "-C", str(repo), *args], input=data, capture_output=True)
+    if done.returncode:
+        raise UserError(f"`git {args[0]}` failed in {repo}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
 
 
 def _working_files(project: Project, top: Path) -> Iterator[Path]:
@@ -86,13 +94,14 @@ def _working_files(project: Project, top: Path) -> Iterator[Path]:
 def unpack(parcel: Parcel, cache: Path, workspace: Path) -> Path:
     """Returns the config's path. The repository and the environments stay in `cache` for later sweeps."""
     repo, tree = cache / "repo.git", workspace / "tree"
-    subprocess.run(["git", "init", "-q", "--bare", "-b", "main", str(repo)], check=True, capture_output=True)
+    repo.mkdir(parents=True, exist_ok=True)
+    Git(repo).output("init", "-q", "--bare", "-b", "main", f"--object-format={parcel.object_format}")
     (repo / "shallow").unlink(missing_ok=True)
     if parcel.shallow:
         (repo / "shallow").write_bytes(parcel.shallow)
     updates = "".join(f"update {ref} {target}\n" for ref, target in parcel.refs.items()).encode()
-    for argv, data in ((["index-pack", "--stdin"], parcel.objects), (["update-ref", "--stdin"], updates)):
-        subprocess.run(["git", "-C", str(repo), *argv], input=data, check=True, capture_output=True)
+    _pipe(repo, ["index-pack", "--stdin"], parcel.objects)
+    _pipe(repo, ["update-ref", "--stdin"], updates)
     Git(repo).output("gc", "--auto", "--quiet", "--no-prune")
     shutil.rmtree(workspace, ignore_errors=True)
     with zipfile.ZipFile(io.BytesIO(parcel.files)) as zipped:
