@@ -26,7 +26,7 @@ def command(
     """Set up a repository, or add suites to an asv project.
 
     SUITES are files, folders or quoted patterns. With none, it looks for Benchmark classes and
-    Google Benchmark targets. It executes no benchmark.
+    Google Benchmark targets. It executes no benchmark, and `import` needs no suite.
     """
     from asv_adapter.onboarding.initialising import Initialiser
     from asv_adapter.report.cells import counted
@@ -36,5 +36,6 @@ def command(
     folder, count = project.relative(project.benchmark_dir), counted(len(project.suites), "suite")
     wrote = f"Wrote {project.path.name} and {folder}/, with {count}."
     commits = "" if project.conf.get("environment_type") == "existing" else " HEAD~3..HEAD"
-    click.echo("\n".join([wrote, *initialiser.messages, f"Next: asv-adapter run{commits}"]), err=True)
+    step = f"run{commits}" if project.suites else "import FILE... --commit REV"
+    click.echo("\n".join([wrote, *initialiser.messages, f"Next: asv-adapter {step}"]), err=True)
     return Exit.DONE

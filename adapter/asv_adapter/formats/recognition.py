@@ -17,6 +17,19 @@ from asv_adapter.formats.test_results import TEST_RESULTS
 
 TEST_RESULTS_TEXT = re.compile(r"(?:^|[\s,;])entries\s*+:?\s*+[{<]\s*+entry\b")
 GOOGLE_BENCHMARK_TABLE = re.compile(r"Benchmark\s++Time\s++CPU\s++Iterations")
+GOOGLE_BENCHMARK_CSV = re.compile(r"^name,iterations,real_time,cpu_time,", re.MULTILINE)
+# By how a file starts: what it is, and the command that makes it readable.
+PACKINGS = {
+    rb"\x1f\x8b": ("compressed with gzip", "gzip -dc FILE > NEW"),
+    rb"BZh\d1AY&SY": ("compressed with bzip2", "bzip2 -dc FILE > NEW"),
+    rb"\xfd7zXZ\0": ("compressed with xz", "xz -dc FILE > NEW"),
+    rb"\(\xb5/\xfd": ("compressed with zstd", "zstd -dc FILE > NEW"),
+    rb"PK\x03\x04": ("a zip archive", "unzip FILE -d NEW"),
+    rb"\xff\xfe\0\0|\0\0\xfe\xff": ("UTF-32 text", "iconv -f UTF-32 -t UTF-8 FILE > NEW"),
+    rb"\xff\xfe|\xfe\xff": ("UTF-16 text", "iconv -f UTF-16 -t UTF-8 FILE > NEW"),
+    rb"(?:[\t-~]\0){8}": ("UTF-16 text", "iconv -f UTF-16LE -t UTF-8 FILE > NEW"),
+    rb"(?:\0[\t-~]){8}": ("UTF-16 text", "iconv -f UTF-16BE -t UTF-8 FILE > NEW"),
+}
 JSON_START = re.compile(r'^\{\s*+"', re.MULTILINE)
 PARSE_ERRORS = (json_format.Error, text_format.Error, TypeError, ValueError, RecursionError)
 
@@ -38,6 +51,9 @@ def parse(data: bytes) -> Document:
             document = from_message(entries.decode(full_name, data))
             if document.executions:
                 return document
+    for start, (kind, command) in PACKINGS.items():
+        if re.match(start, data):
+            raise FormatError(f"it is {kind}. Run `{command}`, and import NEW.")
     # A log may hold any bytes. Those that are not UTF-8 matter only if they end up in an entry.
     text = data.decode("utf-8-sig", "surrogateescape")
     document = _parse_text(text)
@@ -106,6 +122,11 @@ def _why_nothing_was_found(text: str) -> str:
         return "it is empty. Check that the run which wrote it selected a benchmark."
     if GOOGLE_BENCHMARK_TABLE.search(text):
         return "it is Google Benchmark's rounded console table. Import what --benchmark_out=FILE writes."
+    if GOOGLE_BENCHMARK_CSV.search(text):
+        return (
+            "it is Google Benchmark's CSV, which is rounded and does not say which rows are aggregates. "
+            "Import what `--benchmark_out=FILE --benchmark_out_format=json` writes."
+        )
     return (
         "it holds no benchmark entries, so it is cut short or of another type. Give BenchmarkEntries or "
         "TestResults (binary, text or JSON), Google Benchmark's JSON or a console log, with text in UTF-8."

@@ -46,6 +46,16 @@ if os.environ["ASV_ADAPTER_BRIDGE"]:
 '''
 
 
+def _what_colleagues_need(project: Project) -> str:
+    pythons = [str(version) for version in project.conf.get("pythons", ()) if version != "same"]
+    return (
+        f"Check in {project.path.name} and {project.relative(project.benchmark_dir)}/. Plain `asv` now loads "
+        "a plugin, and stops with ModuleNotFoundError without it. So colleagues and CI need asv-adapter in "
+        "the environment that has asv: `pip install .` in a clone of asv-adapter, which is not on PyPI."
+        + (f" They also need Python {' and '.join(pythons)} on PATH." if pythons else "")
+    )
+
+
 class Initialiser:
     def __init__(self, config: Path | None) -> None:
         existing = config if config and config.exists() else None if config else find_config(Path.cwd())
@@ -66,7 +76,8 @@ class Initialiser:
         self._binaries += binaries
         suites = [entry for argument in arguments for entry in self._entries_for(argument)]
         suites += [{"module": module} for module in modules]
-        searching = self._is_new and not (arguments or modules or binaries)
+        is_empty = self._is_new or not Project(self.path, self.conf).suites
+        searching = is_empty and not (arguments or modules or binaries)
         suites += self._with_benchmarks(self._tracked_candidates()) if searching else []
         native = (
             cmake.commands_for(self.root, self._binaries)
@@ -74,11 +85,6 @@ class Initialiser:
             else cmake.NativeConfig({}, [])
         )
         suites += native.suites
-        if self._is_new and not suites and not self._has_asv_benchmarks():
-            raise UserError(
-                f"Found no Benchmark class and no Google Benchmark target in {self.root}. "
-                "Name the suites: `asv-adapter init FILE...`."
-            )
 
         text = ConfigText(self._new_text() if self._is_new else self.path.read_bytes().decode())
         self._amend(text, suites, native.keys, python)
@@ -86,6 +92,13 @@ class Initialiser:
         project.check_suites()
         write_atomically({self.path: text.text.encode(), **self._support_files(project)})
         asv_setup.machine_record()
+        if not project.suites:
+            self.messages.append(
+                f"Found no Benchmark class and no Google Benchmark target in {self.root}. "
+                "To measure, name the suites: `asv-adapter init SUITE...`. Importing results needs none."
+            )
+        if PLUGIN not in self.conf.get("plugins", ()):
+            self.messages.append(_what_colleagues_need(project))
         return project
 
     def _relative(self, path: Path) -> str:
@@ -196,6 +209,8 @@ class Initialiser:
                 )
         if PLUGIN not in conf.get("plugins", ()):
             text.append(("plugins",), PLUGIN)
+        if self._is_new and not suites:
+            text.set(("adapter", "suites"), [])  # Shows where they go.
         covered = {suite.key for suite in known}
         covered |= {
             name
