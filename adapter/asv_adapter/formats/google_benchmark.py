@@ -31,6 +31,8 @@ NOT_COUNTERS = {
 # Strings are matched only to be passed over. Releases before 1.5 wrote printf's spellings.
 STRING_OR_ODD_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"?|-NaN|-?\bnan\b|\binf\b')
 ODD_NUMBERS = {"-NaN": "NaN", "-nan": "NaN", "nan": "NaN", "inf": "Infinity"}
+# The library writes numbers in the program's global locale, as in `"iterations": 1,000,`.
+LOCAL_NUMBER = re.compile(r'^ +"\w+": -?[\d.]++[^\d.eE"\n]{1,3}\d', re.MULTILINE)
 
 
 def parse(text: str) -> Document:
@@ -42,6 +44,11 @@ def parse(text: str) -> Document:
         # Not strict, because the library leaves most control characters in a label unescaped.
         data = json.loads(text, strict=False, object_pairs_hook=_keep_shadowing_counters)
     except (ValueError, RecursionError) as error:
+        if LOCAL_NUMBER.search(text):
+            raise FormatError(
+                "its numbers have a locale's separators, which JSON does not allow. Have a benchmark that "
+                "calls std::locale::global restore the old locale before it returns."
+            ) from error
         raise FormatError(f"its JSON is damaged or cut short ({error}). Run the benchmarks again.") from error
     try:
         return _document(data.get("context", {}), data["benchmarks"])
@@ -71,13 +78,13 @@ def _keep_shadowing_counters(pairs: list[tuple[str, Any]]) -> Row:
 
 def _document(context: Row, rows: list[Row]) -> Document:
     started_at_ms = _date_ms(context.get("date"))
-    fits = [row["name"] for row in rows if "big_o" in row or "rms" in row]
+    fits = [row["name"] for row in rows if _is_fit(row)]
     notes = [f"{name} is a complexity fit, not a measurement, and is left out." for name in fits]
     if "date" in context and not started_at_ms:
         notes.append(
             f"its date {context['date']!r:.60} is not in ISO form, and is not used. --date gives one."
         )
-    timed = [row for row in rows if "big_o" not in row and "rms" not in row]
+    timed = [row for row in rows if not _is_fit(row)]
     return Document(
         by_name(
             (name, _execution(name, row)._replace(started_at_ms=started_at_ms))
@@ -89,6 +96,11 @@ def _document(context: Row, rows: list[Row]) -> Document:
         started_at_ms=started_at_ms,
         notes=notes,
     )
+
+
+def _is_fit(row: Row) -> bool:
+    """A row that has a time may have a counter of one of these names."""
+    return "real_time" not in row and ("big_o" in row or "rms" in row)
 
 
 def _date_ms(text: Any) -> int:
@@ -128,7 +140,7 @@ def _identify(row: Row, names: set[str]) -> tuple[str, str]:
 
 
 def _execution(name: str, row: Row) -> Execution:
-    if row.get("error_occurred") or "error_message" in row:
+    if row.get("error_occurred") is True or isinstance(row.get("error_message"), str):
         return Execution(Status.FAILED, reason=str(row.get("error_message", "")))
     if row.get("skipped") is True:
         return Execution(Status.SKIPPED, reason=str(row.get("skip_message", "")))
@@ -144,7 +156,7 @@ def _execution(name: str, row: Row) -> Execution:
     )
     extras = {key: row[key] for key in ("label", "aggregate_name") if isinstance(row.get(key), str)}
     # An aggregate's `iterations` counts repetitions.
-    iters = 0 if "aggregate_name" in row else _count(row)
+    iters = 0 if "aggregate_name" in extras else _count(row)
     if row.get("aggregate_unit") == "percentage":
         ratios = tuple(Metric(f"{key}_ratio", value) for key, value in times.items())
         return Execution(Status.OK, (Entry(name, iters, extras=extras, metrics=ratios + counters),))

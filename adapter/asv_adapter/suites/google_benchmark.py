@@ -26,9 +26,8 @@ _FIXED_FLAGS = (
     "--benchmark_format=console",
     "--benchmark_out_format=json",
     "--benchmark_report_aggregates_only=false",
-    # A crash is traced to its benchmark by the order of the rows.
-    "--benchmark_enable_random_interleaving=false",
 )
+_INTERLEAVING = "--benchmark_enable_random_interleaving"
 
 
 def exact_filter(names: Sequence[str]) -> str:
@@ -40,6 +39,11 @@ class GoogleBenchmark:
     def __init__(self, program: Program, isolate: bool) -> None:
         self._program = program
         self._batch = 1 if isolate else BATCH
+        self._args = [*program.args, *_FIXED_FLAGS]
+        # A crash is traced to its benchmark by the order of the rows. Releases before 1.5.4 refuse
+        # this flag, so it is given only to undo the suite's own setting.
+        if _INTERLEAVING in program.args or self._flag("enable_random_interleaving") is not None:
+            self._args.append(f"{_INTERLEAVING}=false")
 
     @cached_property
     def listed(self) -> Counter[str] | Execution:
@@ -56,7 +60,7 @@ class GoogleBenchmark:
     def _list(self, pattern: str) -> tuple[Ending, Counter[str]]:
         flags = [f"--benchmark_filter={pattern}", "--benchmark_list_tests=true", "--benchmark_out="]
         with tempfile.TemporaryDirectory(prefix="asv-adapter-") as folder:
-            ending = self._program.run([*self._program.args, *_FIXED_FLAGS, *flags], Path(folder))
+            ending = self._program.run([*self._args, *flags], Path(folder))
             text = Path(folder, "stdout").read_text(encoding="utf-8", errors="replace")
         return ending, Counter(filter(None, text.split("\n")))
 
@@ -100,6 +104,12 @@ class GoogleBenchmark:
         runs: Runs = {}
         while pending := [name for name in names if name not in runs]:
             ending, rows = self._run(pending, repetitions)
+            if rows is None and len(pending) > 1:
+                # Any of them may have spoiled the report, as by setting a locale. Alone, only that one will.
+                for name in pending:
+                    runs |= self._measure([name], repetitions, listed)
+                break
+            rows = rows or {}
             if (copies := listed[pending[0]]) > 1:
                 whole = ending.status is Status.OK and pending[0] in rows
                 rows = {pending[0]: _side_by_side(rows[pending[0]], copies)} if whole else {}
@@ -110,7 +120,8 @@ class GoogleBenchmark:
                 runs[culprit] = [ending.failure("It ended without reporting this benchmark.")]
         return runs
 
-    def _run(self, names: Sequence[str], repetitions: int | str) -> tuple[Ending, Runs]:
+    def _run(self, names: Sequence[str], repetitions: int | str) -> tuple[Ending, Runs | None]:
+        """None stands for a report that cannot be read."""
         with tempfile.TemporaryDirectory(prefix="asv-adapter-") as folder:
             report = Path(folder, "report.json")
             report.touch()
@@ -120,7 +131,7 @@ class GoogleBenchmark:
                 f"--benchmark_out={report}",
                 "--benchmark_list_tests=false",
             ]
-            ending = self._program.run([*self._program.args, *_FIXED_FLAGS, *flags], Path(folder), report)
+            ending = self._program.run([*self._args, *flags], Path(folder), report)
             try:
                 text = read_limited(report).decode(errors="replace")
                 if not text.endswith("\n}\n"):
@@ -128,7 +139,7 @@ class GoogleBenchmark:
                 executions = google_benchmark.parse(text).executions
             except FormatError as error:
                 reason = ending.reason or "Its report cannot be read."
-                return ending._replace(reason=reason, errors=f"{error}\n{ending.errors}"), {}
+                return ending._replace(reason=reason, errors=f"{error}\n{ending.errors}"), None
         process = launch.process_name()
         return ending, {name: [_in_process(e, process) for e in found] for name, found in executions.items()}
 
