@@ -5,6 +5,8 @@ import os
 
 # Dask's config does not list this one. The nanny sets it even over the user's own value.
 HASH_SEED = {"PYTHONHASHSEED": "6640"}
+# How Dask's processes know their parent, in older and newer releases.
+PARENT_MARKS = ("DASK_PARENT", "__DASK_PARENT_PID")
 
 
 def without_dasks() -> dict[str, str]:
@@ -17,8 +19,7 @@ def without_dasks() -> dict[str, str]:
     # too, but the system still knows what it was started with. Under --no-nanny there is only this process.
     nanny = multiprocessing.parent_process()
     at_start = psutil.Process(nanny.pid if nanny else None).environ()
-    environ = dict(os.environ)
-    environ.pop("__DASK_PARENT_PID", None)
+    environ = {name: value for name, value in os.environ.items() if name not in PARENT_MARKS}
     for name, value in (defaults | HASH_SEED).items():
         if name in at_start:
             environ[name] = at_start[name]
