@@ -1,8 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUICK := 'Protobuf(Batch|Single).*(DenseFloat|SparseString)_1_(10|100)_1$$|Iterators'
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+# Between them, these use every dependency, and need no TensorFlow.
+CORE_TESTS := tests/asv_compat tests/formats/test_recognition.py tests/test_api.py \
+	tests/commands/test_init.py tests/commands/test_compare.py tests/cluster/test_as_a_local_run.py \
+	tests/test_docs.py::test_the_readme_leads_to_the_commit_its_cause_and_an_export
 
-.PHONY: demo test lint peers
+.PHONY: demo test test-lowest lint peers
 
 demo: .venv/installed
 	$(BIN)/asv-adapter run 'HEAD --max-count=3' -b $(QUICK) --samples 3
@@ -13,7 +18,15 @@ demo: .venv/installed
 	@echo "To see the site: $(BIN)/asv-adapter publish --serve"
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_OPTIONS)
+	$(BIN)/pytest $(PARALLEL) $(PYTEST_OPTIONS)
+
+# Python 3.11 is our lowest too. The test tools have no minimum, so they are installed apart.
+test-lowest: .venv/installed
+	rm -rf .venv/lowest
+	$(BIN)/uv venv --quiet --python 3.11 .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable '.[dask]'
+	$(BIN)/uv pip install --quiet --python .venv/lowest hypothesis pytest pytest-timeout pytest-xdist
+	.venv/lowest/bin/pytest $(PARALLEL) $(PYTEST_OPTIONS) $(CORE_TESTS)
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check

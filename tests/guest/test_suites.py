@@ -161,7 +161,7 @@ def test_a_module_suite_comes_from_each_commit_under_its_own_version(project):
     assert "3 commits: 3 already stored" in project.adapter("run", "HEAD~3..HEAD", code=3).stderr
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.13"])
+@pytest.mark.parametrize("version", ["3.9", "3.13", "3.14"])
 def test_the_guest_runs_on_other_pythons_under_stock_asv(project, version):
     project.environ["PATH"] = (
         f"{project.environ['PATH'].split(':')[0]}:{find_python(version).parent}:{project.environ['PATH']}"
