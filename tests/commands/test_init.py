@@ -84,7 +84,7 @@ def test_init_amends_a_project_and_keeps_its_comments_benchmarks_and_results(pro
         (["init", "missing.py"], "There is no file missing.py"),
         (["init", "plain.py"], "plain.py has no Benchmark class"),
         (["init", "broken.py"], "broken.py is not valid Python"),
-        (["run"], "Run `asv-adapter init SUITE...` first"),
+        (["run"], "Run `asv-adapter init` first"),
         (["run", "--shard", "0/2"], "The first of four is 1/4"),
     ],
 )

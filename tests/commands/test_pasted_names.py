@@ -58,6 +58,8 @@ def test_each_printed_title_and_method_finds_its_method_and_no_other(measured):
 
 def test_every_title_at_once_selects_every_series(measured):
     options = pasted(measured.titles)
+    whole = measured.adapter("export", "--format", "csv").stdout
+    assert measured.adapter("export", "--format", "csv", *options).stdout == whole
     compared = measured.adapter("compare", "HEAD", "HEAD", "--stored", "--format", "json", *options).stdout
     assert compared.count('"series": "') == len(measured.titles)
 
@@ -66,6 +68,7 @@ def test_every_title_at_once_selects_every_series(measured):
     ("name", "entries"),
     [
         ("A.x+y #2", {"A.x+y #2"}),
+        ("B.shared [big]", {"B.shared"}),
         ("A.sum(a hits (%)", {"A.sum(a"}),
         ("A.tab here(1)", {"A.tab\there(1)"}),
         (r"track_p\([^1]\)$|BM_x/\d", {"b.track_p(2)", "A.BM_x/8"}),

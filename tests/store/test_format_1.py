@@ -148,6 +148,7 @@ def test_it_opens_whole_and_reading_changes_nothing(written, tmp_path):
     assert "KeyError at perf/a_benchmark.py:" in exported and "no GPU" in exported and TOKEN not in exported
     for command in ("regressions", "list", "compare HEAD~3 HEAD --stored", "run ALL --dry-run", "prune"):
         project.adapter(*command.split(), code=None)
+    project.asv("show")
     assert (files_in(project.results_dir), files_in(project.root / "benchmarks")) == before
 
 

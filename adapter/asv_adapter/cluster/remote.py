@@ -15,6 +15,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import filelock
+import platformdirs
 
 from asv_adapter.cluster import shipping, variables
 from asv_adapter.errors import BuildError, UserError
@@ -77,8 +78,7 @@ def describe_host() -> Host:
 
 
 def _home() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "asv-adapter" / f"host-{digest(_host_name())}"
+    return platformdirs.user_cache_path("asv-adapter") / f"host-{digest(_host_name())}"
 
 
 def _workspace(job: Job) -> Path:

@@ -1,5 +1,6 @@
 """The entries of translated and imported series: as they were reported, under unique names."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -40,7 +41,10 @@ def entries_of(
         entries = [report.entry for summary in summaries for report in summary.reports]
         if len({entry.name for entry in entries} - taken()) == len(entries):
             return entries  # The usual case.
-    by_title = {m.series.name for m in (*logged(), *unlogged) if selected(m.series)} if selected else set()
+    chosen = [m.series for m in (*logged(), *unlogged) if selected(m.series)] if selected else []
+    by_title = {series.name for series in chosen}
+    # A series may add ` [case]` or ` @arguments` to its entry's name.
+    by_entry = {(s.method, s.name[: mark.start()]) for s in chosen for mark in re.finditer(" [@[]", s.name)}
     # An import that no method claims joins the entry of its name, and medians cannot be joined.
     every_sample = samples or len({summary.method.kind is Kind.IMPORTED for summary in summaries}) > 1
     groups = [*_groups(summaries, logged, every_sample), *_rebuilt_groups(unlogged)]
@@ -49,6 +53,7 @@ def entries_of(
         if (
             not selected
             or name in by_title
+            or (group.method, group.entries[0].name) in by_entry
             or selected(Series(name, "wall_time", group.method, "", Direction.UNKNOWN))
         ):
             for entry in group.entries if samples else [_medians(group.entries)]:

@@ -76,9 +76,7 @@ class Project:
     def load(cls, path: Path | None = None) -> Self:
         path = path or find_config(Path.cwd())
         if path is None:
-            raise UserError(
-                f"There is no asv.conf.json in {Path.cwd()}. Run `asv-adapter init SUITE...` first."
-            )
+            raise UserError(f"There is no asv.conf.json in {Path.cwd()}. Run `asv-adapter init` first.")
         return cls(path.parent.resolve() / path.name, read_config(path))
 
     @classmethod

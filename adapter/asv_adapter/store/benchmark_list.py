@@ -121,16 +121,23 @@ class BenchmarkList:
             guess |= {"params": axes, "param_names": [f"param{n}" for n, _ in enumerate(axes, 1)]}
             self._definitions[name] = definitions.merged(guess, self._definitions.get(name))
 
-    def save(self, shown: Collection[tuple[str, str]] | None = None) -> None:
-        """Given all that the results show, this also drops the series that none does."""
-        self._tree.keep_editions()
-        self._tree.handwritten.keep(self._displaced())
+    def save(self, shown: Collection[tuple[str, str]] | None = None, keep_format_1: bool = False) -> None:
+        """Given all that the results show, this also drops the series that none does.
+
+        With `keep_format_1`, nothing is written unless benchmarks.json must be.
+        """
+        displaced = self._displaced()
         self._update_handwritten()
         if shown is not None:
             self._drop_unshown(shown)
         self._update_translated()
         path = self._reader.folder / layout.DEFINITIONS
-        if (self._definitions or path.exists()) and self._definitions != _plain_definitions(path):
+        has_changed = (self._definitions or path.exists()) and self._definitions != _plain_definitions(path)
+        if keep_format_1 and not has_changed:
+            return
+        self._tree.keep_editions()
+        self._tree.handwritten.keep(displaced)
+        if has_changed:
             write_atomically({path: definitions.encode(self._definitions)})
         if shown is not None:
             (self._reader.folder / definitions.BEFORE_DISCOVERY).unlink(missing_ok=True)

@@ -11,7 +11,7 @@ import platformdirs
 from asv_adapter import codec
 from asv_adapter.records import digest
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever the same files would give other `Contents`, or another view."""
 UNUSED_DAYS = 30
 

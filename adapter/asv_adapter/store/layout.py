@@ -152,6 +152,10 @@ def logs_by_result(folder: Path) -> dict[str, set[Path]]:
     return found
 
 
+def has_format_1(results_dir: Path) -> bool:
+    return any(results_dir.glob(f"*/*{FORMAT_1_SUFFIX}"))
+
+
 def set_aside(path: Path, why: str) -> None:
     """Move a damaged file to where asv does not look."""
     names = (path.with_name(f"{path.name}.damaged{n or ''}") for n in range(sys.maxsize))

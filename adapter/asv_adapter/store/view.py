@@ -54,7 +54,8 @@ class View:
             known = self._present.catalog.encode()
             self._present.refresh()
             shown = self._check_all(migrate, trusting=not thorough and self.benchmarks.are_as_last_seen())
-        self.benchmarks.save(shown)
+        is_format_1 = layout.has_format_1(self._reader.folder) and not self._reader.editions.folder.exists()
+        self.benchmarks.save(shown, keep_format_1=is_format_1 and not migrate)
 
     def _check_all(self, migrate: bool, trusting: bool) -> set[tuple[str, str]] | None:
         """What all results show between them. None if that is unknown, as when one is damaged."""

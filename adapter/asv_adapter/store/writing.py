@@ -48,7 +48,7 @@ class Store:
         """For a command that adds to the history. `builds` takes a turn at the environments too."""
         with layout.turn(project.results_dir, project.env_dir if builds else None):
             store = cls(project)
-            if any(store.folder.glob(f"*/*{layout.FORMAT_1_SUFFIX}")):
+            if layout.has_format_1(store.folder):
                 store.update_view()
             try:
                 yield store
