@@ -63,7 +63,7 @@ def install(index, tmp_path):
     prefix = tmp_path / "env"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", prefix], check=True)
 
-    def run(settings, *arguments):
+    def run(settings, *arguments, **variables):
         private = index.url.replace("://", f"://me:{PASSWORD}@")
         environ = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "ASV_CONF_DIR": str(tmp_path)}
         environ["PIP_CONFIG_FILE"] = str(tmp_path / "pip.conf")
@@ -71,7 +71,7 @@ def install(index, tmp_path):
         text = settings.format(private=private, public=index.url)
         (tmp_path / "pip.conf").write_text(f"[install]\nretries = 0\n{text}")
         install_packages(
-            Programs(environ, 60), prefix, [a.format(private=private) for a in arguments], prefix
+            Programs(environ | variables, 60), prefix, [a.format(private=private) for a in arguments], prefix
         )
         installers = prefix.glob("lib/*/site-packages/dep-*/INSTALLER")
         return {file.parent.stem: file.read_text().strip() for file in installers}
@@ -108,3 +108,11 @@ def test_an_option_of_the_matrix_adds_to_the_settings(install, tmp_path):
     assert list(install("no-index = yes\nfind-links = {private}/dep/", "--find-links=older", "dep")) == [
         "dep-2"
     ]
+
+
+def test_uvs_own_indexes_do_not_outrank_pips(index, install, tmp_path):
+    (tmp_path / "served" / "other").mkdir()
+    write_wheel(tmp_path / "served" / "other" / "dep", "dep", "9")
+    other = index.url.replace("://", f"://me:{PASSWORD}@") + "/other"
+    names = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL")
+    assert install("index-url = {private}", "dep", **dict.fromkeys(names, other)) == {"dep-2": "uv"}

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from asv_adapter.builds.dependencies import pip_arguments
-from asv_adapter.builds.index import pip_settings, uv_equivalent
+from asv_adapter.builds.index import uv_equivalent
+from asv_adapter.builds.pip_settings import pip_settings
 
 
 def test_settings_agree_with_pip(tmp_path):

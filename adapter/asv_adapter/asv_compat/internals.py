@@ -1,5 +1,11 @@
 """Every private name of asv that we use. tests/asv_compat/test_internals.py checks each against asv."""
 
+import contextlib
+import copy
+import os
+import tempfile
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,6 +59,10 @@ class EnvironmentInternals:
         """Set `ASV_COMMIT` and `{commit}`."""
         self._env._set_commit_hash(commit)
 
+    def set_config_folder(self, folder: Path) -> None:
+        """Set `ASV_CONF_DIR` and `{conf_dir}`."""
+        self._env._global_env_vars["ASV_CONF_DIR"] = str(folder)
+
     def set_build_folders(self, source: Path, output: Path | None) -> None:
         """Set `{build_dir}` and `{build_cache_dir}`, and their variables."""
         self._env._set_build_dirs(str(source), str(output) if output else None)
@@ -77,6 +87,33 @@ class CustomCreation:
 
     def _setup(self) -> None:
         self.populate()
+
+
+def build_requirements(folder: Path) -> list[str] | None:
+    """Those of the folder's pyproject.toml, read as asv reads them. None if asv would raise an exception."""
+    try:
+        with (folder / "pyproject.toml").open("rb") as file:
+            return [str(text) for text in tomllib.load(file).get("build-system", {}).get("requires", [])]
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError, RecursionError, AttributeError, TypeError):
+        return None
+
+
+@contextlib.contextmanager
+def tolerating_bad_pyproject(conf: Any) -> Iterator[Any]:
+    """Gives the config to construct an environment with. Call `set_config_folder` on that afterwards.
+
+    asv's constructor reads the pyproject.toml of the working folder, and raises if that is broken.
+    It then runs in an empty folder instead.
+    """
+    if build_requirements(Path.cwd()) is not None:
+        yield conf
+        return
+    anywhere = copy.copy(conf)
+    anywhere.env_dir = os.path.abspath(conf.env_dir)
+    with tempfile.TemporaryDirectory() as empty, contextlib.chdir(empty):
+        yield anywhere
 
 
 def repository_folder(repo: Any) -> Path:

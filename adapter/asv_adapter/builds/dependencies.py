@@ -4,14 +4,17 @@ Every set of requirements is resolved once, starting from the fresh environment.
 gets does not depend on the commits before it, and going back to it needs no installer.
 """
 
+import contextlib
 import os
+import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from asv import util
 from packaging.requirements import InvalidRequirement, Requirement
 
+from asv_adapter.builds.failures import summary
 from asv_adapter.builds.index import install_packages
 from asv_adapter.builds.layout import (
     Layout,
@@ -23,8 +26,8 @@ from asv_adapter.builds.layout import (
 )
 from asv_adapter.builds.placement import Placement
 from asv_adapter.builds.programs import Programs
-from asv_adapter.builds.trees import Tree, link
-from asv_adapter.errors import BuildError
+from asv_adapter.builds.trees import Tree, link, remove
+from asv_adapter.errors import UserError
 
 # Benchmarks seldom import these, and compiling them would take longer than all the rest.
 _PACKAGING_TOOLS = r"site-packages/(pip|setuptools|wheel|pkg_resources|build)/"
@@ -57,6 +60,7 @@ class Dependencies:
         self._placement = Placement(layout)
         self._store = layout.work / "distributions"
         self._note = layout.work / "resolved.json"
+        self._latest = layout.work / "latest-dependencies.json"
 
     def create(self, requirements: Mapping[str, str]) -> None:
         """Fill a fresh environment."""
@@ -66,34 +70,67 @@ class Dependencies:
         added = self._install([plain, *(entry for entry in entries if len(entry) > 1)], known={})
         write_note(self._note, named=[r for r in plain if _is_named(r)], sets={fingerprint([]): added})
 
-    def place(self, project: Tree) -> list[str]:
+    def place(self, project: Tree, tools: Sequence[str]) -> list[str]:
         """Install the project with what it requires. Returns an identity for each of the latter."""
-        chosen = self._resolve(project.facts["requires"])
+        chosen = self._resolve(project.facts["requires"], tools)
         # The project takes the place of its own release, which something else may have pulled in.
         folders = [
-            folder for info, folder in chosen.items() if distribution_name(info) != project.facts["name"]
+            folder for info, folder in chosen.items() if distribution_name(info) not in project.facts["names"]
         ]
         self._arrange(folders, project)
+        if read_note(self._latest) != (latest := {"tools": list(tools), "folders": folders}):
+            write_note(self._latest, **latest)
         return sorted(folders)
 
-    def _resolve(self, requires: Sequence[str]) -> dict[str, str]:
-        note = read_note(self._note)
-        sets: dict[str, dict[str, str]] = note["sets"]
-        if (key := fingerprint(requires)) not in sets:
-            fresh = sets[fingerprint([])]
-            self._arrange(list(fresh.values()), None)
-            sets[key] = self._install([[*note["named"], *requires]], known=fresh)
+    def place_without_project(self, tools: Sequence[str]) -> None:
+        """For a build. The latest commit's dependencies stay if they can: the next one's are often equal."""
+        latest = read_note(self._latest)
+        if latest.get("tools") == list(tools):
+            self._arrange(latest["folders"], None)
+        else:
+            with _installing_tools():
+                self._arrange(list(self._resolve([], tools).values()), None)
+
+    def hand_over(self, tools: Sequence[str]) -> None:
+        """Leave the environment to the user's install commands, with the tools that they count on."""
+        self._placement.remove_project()
+        if tools:
+            with _installing_tools():
+                arguments = [*read_note(self._note)["named"], *tools]
+                install_packages(self._programs, self._layout.prefix, arguments, self._layout.prefix)
+
+    def take_back(self) -> None:
+        """Remove whatever the user's install commands added or changed."""
+        layout = self._layout
+        self._placement.forget()
+        files = [name for dist_info in layout.distributions() for name in layout.recorded_files(dist_info)]
+        remove([name for name in files if not name.startswith(layout.site_name)], layout.prefix)
+        self._arrange(list(self._resolve([], []).values()), None)
+
+    def _resolve(self, requires: Sequence[str], tools: Sequence[str]) -> dict[str, str]:
+        key = fingerprint([requires, tools] if tools else requires)
+        if key not in read_note(self._note)["sets"]:
+            # The tools go on top of the rest, so that a change of tools installs nothing else again.
+            start = self._resolve(requires if tools else [], [])
+            self._arrange(list(start.values()), None)
+            note = read_note(self._note)
+            note["sets"][key] = self._install([[*note["named"], *requires, *tools]], known=start)
             write_note(self._note, **note)
-        return sets[key]
+        chosen: dict[str, str] = read_note(self._note)["sets"][key]
+        return chosen
 
     def _arrange(self, folders: Sequence[str], project: Tree | None) -> None:
         if not self._placement.arrange([self._store / folder for folder in folders], project):
             self._note.unlink()
-            raise BuildError(
-                "A dependency's files were changed after it was installed.",
+            raise UserError(
                 f"A dependency's files in {self._layout.prefix} were changed after it was installed. "
-                "The next command makes that environment again.",
+                "Run again, which makes that environment anew."
             )
+
+    def first_version(self, name: str) -> tuple[int, ...]:
+        """The version of a distribution in the fresh environment, or () if that lacks it."""
+        fresh = (info for info in self._resolve([], []) if distribution_name(info) == name)
+        return tuple(int(number) for number in re.findall(r"\d+", next(fresh, "").partition("-")[2]))
 
     def exist(self) -> bool:
         return bool(read_note(self._note))
@@ -123,6 +160,17 @@ class Dependencies:
         names = {*hashes, *(self._layout.bytecode(name) for name in hashes if name.endswith(".py"))}
         link([name for name in names if os.path.isfile(prefix / name)], prefix, folder / "files")
         return Tree.seal(folder)
+
+
+@contextlib.contextmanager
+def _installing_tools() -> Iterator[None]:
+    try:
+        yield
+    except util.ProcessError as error:
+        raise UserError(
+            f"The tools for the commands in asv.conf.json cannot be installed: {summary(error)}\n"
+            "Check [build-system] in the working tree's pyproject.toml, and pip's index settings."
+        ) from error
 
 
 def compile_bytecode(layout: Layout, programs: Programs, folder: Path, *options: str) -> None:

@@ -3,7 +3,8 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,30 @@ from asv import util
 from asv.console import log
 from asv.plugins.virtualenv import Virtualenv
 
-from asv_adapter.asv_compat.internals import Commands, CustomCreation, EnvironmentInternals, repository_folder
+from asv_adapter.asv_compat.internals import (
+    Commands,
+    CustomCreation,
+    EnvironmentInternals,
+    build_requirements,
+    repository_folder,
+    tolerating_bad_pyproject,
+)
+from asv_adapter.builds import submodules
 from asv_adapter.builds.cache import DEFAULT_BUILDS, BuildCache
 from asv_adapter.builds.checkout import Checkout
 from asv_adapter.builds.dependencies import Dependencies
+from asv_adapter.builds.failures import is_independent_of_submodules, summary
 from asv_adapter.builds.inventory import Inventory, is_editable, note_install
 from asv_adapter.builds.layout import INCREMENTAL_FOLDER, Layout, fingerprint, read_note, write_note
-from asv_adapter.builds.placement import Placement
+from asv_adapter.builds.local_packages import LocalPackages
+from asv_adapter.builds.locating import Locator
+from asv_adapter.builds.machine_faults import check_machine, refuse_windows
+from asv_adapter.builds.pip_settings import BuildSettings, build_settings
 from asv_adapter.builds.programs import Programs, without_repository
 from asv_adapter.builds.pyproject import is_python_package
 from asv_adapter.builds.trees import Tree, remove
 from asv_adapter.builds.unpacking import Unpacker
-from asv_adapter.builds.wheels import build_wheel
+from asv_adapter.builds.wheel_files import only_wheel
 from asv_adapter.errors import BuildError, UserError
 from asv_adapter.guest import runner_internals
 
@@ -49,34 +62,39 @@ def benchmark_environ(env: Any, variables: dict[str, str]) -> dict[str, str]:
     return environ
 
 
+def existing_environ(environ: Mapping[str, str]) -> dict[str, str]:
+    """In an existing environment asv keeps PYTHONPATH, and puts what ASV_PYTHONPATH adds before it."""
+    kept, first = (environ.get(name, "").split(os.pathsep) for name in ("PYTHONPATH", "ASV_PYTHONPATH"))
+    if not (added := [folder for folder in first if folder and folder not in kept]):
+        return dict(environ)
+    return {**environ, "PYTHONPATH": os.pathsep.join(filter(None, [*added, *kept]))}
+
+
 class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
     tool_name = "adapter"
 
     def __init__(self, conf: Any, python: str, requirements: dict[str, str], tagged_env_vars: Any) -> None:
         from_matrix = set(requirements)
-        super().__init__(conf, python, requirements, tagged_env_vars)
+        with tolerating_bad_pyproject(conf) as usable_conf:
+            super().__init__(usable_conf, python, requirements, tagged_env_vars)
         self._asv = EnvironmentInternals(self)
+        self._asv.set_config_folder(Path.cwd())
         self._config = conf
         self._layout = Layout(self._asv.prefix)
         self._ready = self._layout.work / "ready.json"
+        self._added = self._layout.work / "added.json"
         self._source: Path = self._layout.checkout / (conf.repo_subdir or "")
         self._builds = BuildCache(
             self._layout.work / "builds", getattr(conf, "build_cache_size", DEFAULT_BUILDS)
         )
-        # Users' commands may count on the tools that asv installs. Our own builds bring theirs.
-        commands = [conf.build_command, conf.install_command, conf.uninstall_command]
-        uses_python = any(word in str(commands) for word in ("python", "pip"))
-        # If one of these changes, the environment is made again.
-        self._purpose = {
-            "tools": uses_python,
-            "own_install": conf.install_command is None,
-            "at": str(self._layout.prefix),
-        }
+        self._purpose = {"at": str(self._layout.prefix)}  # A virtualenv cannot be moved.
         self._wanted = {
             key: version
             for key, version in (dict.fromkeys(_SEEDS, "") | self._asv.base_requirements).items()
-            if uses_python or key in _ALWAYS_INSTALLED or key in from_matrix
+            if key in _ALWAYS_INSTALLED or key in from_matrix
         } | self.requirements
+        self._tree_requires = build_requirements(Path.cwd())
+        self._told_missing: set[str] = set()
 
     @property
     def name(self) -> str:
@@ -95,6 +113,10 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
         return Checkout(self._layout.checkout, self._programs)
 
     def check_presence(self) -> bool:
+        try:
+            refuse_windows()
+        except UserError as error:
+            raise util.UserError(str(error)) from error
         return (
             read_note(self._ready) == self._purpose
             and Dependencies(self._layout, self._programs).exist()
@@ -130,12 +152,21 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
         self._asv.set_commit(commit_hash)
         try:
-            if self.installed_commit_hash != commit_hash:
+            pip_version = Dependencies(self._layout, self._programs).first_version("pip")
+            settings = build_settings(self._programs.environ, pip_version)
+            inputs = self._layout.work / "inputs.json"
+            # A submodule that an earlier command could not fetch deserves another try.
+            wanted = {"settings": fingerprint(settings), "missing": self._checkout.missing_submodules}
+            if self.installed_commit_hash != commit_hash or read_note(inputs) != wanted:
                 _announce_change()
                 log.info(f"Installing {commit_hash[:8]} into {self.name}")
                 self._asv.mark_installed(None)
-                self._switch(repo, commit_hash)
+                with self._blaming_only_on_evidence():
+                    self._switch(repo, commit_hash, settings)
+                if read_note(inputs) != (used := wanted | {"missing": self._checkout.missing_submodules}):
+                    write_note(inputs, **used)
                 self._asv.mark_installed(commit_hash)
+                self._tell_of_missing_submodules()
         except util.ProcessError as error:
             log.error(f"{commit_hash[:8]} did not build:\n{error.stdout}{error.stderr}")
             raise
@@ -143,53 +174,113 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
             log.error(f"{commit_hash[:8]} did not build: {error}")
             # asv passes over a commit only for this class of error.
             raise util.ProcessError(["build", commit_hash], 1, "", str(error)) from error
-        except UserError as error:
+        except (UserError, OSError) as error:
             raise util.UserError(str(error)) from error
         finally:
             self._asv.set_build_folders(self._source, None)
 
-    def _switch(self, repo: Any, commit: str) -> None:
+    @contextlib.contextmanager
+    def _blaming_only_on_evidence(self) -> Iterator[None]:
+        try:
+            yield
+        except (util.ProcessError, BuildError) as error:
+            cause = str(error)
+            if isinstance(error, util.ProcessError):
+                check_machine(error, self._layout.prefix)
+                cause = summary(error)
+            missing = self._checkout.missing_submodules
+            if missing and not is_independent_of_submodules(error):
+                raise submodules.needed_error(missing, cause) from error
+            raise
+
+    def _tell_of_missing_submodules(self) -> None:
+        for path in sorted(set(self._checkout.missing_submodules) - self._told_missing):
+            self._told_missing.add(path)
+            print(submodules.note(path), file=sys.stderr)
+
+    def _switch(self, repo: Any, commit: str, settings: BuildSettings) -> None:
         self.checkout_project(repo, commit)
         if not self._source.is_dir():
             raise BuildError(
                 "This commit lacks the repo_subdir.",
                 f"This commit has no folder {self._config.repo_subdir}, the repo_subdir",
             )
+        locator = Locator(self._layout.checkout, repository_folder(repo), self._layout.python_version)
+        tools = self._tools(locator, settings)
+        self._choose_installer(tools)
         self._asv.set_build_folders(self._source, None)
         self._run_commands(self._config.uninstall_command, Path(self._config.env_dir))
-        key = f"{commit}-{fingerprint(self._asv.install_settings)[:8]}"
+        missing = self._checkout.missing_submodules
+        key = f"{commit}-{fingerprint([self._asv.install_settings, settings, missing])[:8]}"
         self._asv.set_build_folders(self._source, self._builds.entry(key) / "output")
-        install = self._link_tree if self._config.install_command is None else self._install_by_commands
-        note_install(self._layout, commit, *install(key))
+        local = LocalPackages(self._layout, self._programs, settings, locator)
+        if self._config.install_command is None:
+            digest, packages = self._link_tree(key, local, settings, tools)
+        else:
+            digest, packages = self._install_by_commands(key, local)
+        if vendored := [path for path in missing if submodules.is_inside_a_package(path, packages)]:
+            raise submodules.needed_error(vendored, "Part of a package is missing.")
+        note_install(self._layout, commit, digest, packages, self._config.benchmark_dir)
 
-    def _link_tree(self, key: str) -> tuple[str | None, set[str]]:
+    def _tools(self, locator: Locator, settings: BuildSettings) -> list[str]:
+        """What asv installs for builds. Users' commands may count on it. Our own builds bring theirs."""
+        commands = [self._config.build_command, self._config.install_command, self._config.uninstall_command]
+        if settings.isolated and not any(word in str(commands) for word in ("python", "pip")):
+            return []
+        requires = self._tree_requires
+        if requires is None:  # The working tree's cannot be read.
+            requires = build_requirements(self._source) or []
+        external = [text for text in requires if locator.is_external(text, self._source)]
+        return sorted({text for text in ("build", *external) if f"pip+{text}" not in self._wanted})
+
+    def _choose_installer(self, tools: list[str]) -> None:
+        """Pass the environment between our installs and the user's commands, without making it again."""
+        path, dependencies = self._layout.work / "commands.json", Dependencies(self._layout, self._programs)
+        by_commands = read_note(path)
+        if self._config.install_command is not None:
+            if by_commands.get("tools") != tools:
+                write_note(path, tools=None)  # So that a kill from here on is noticed.
+                dependencies.hand_over(tools)
+                write_note(path, tools=tools)
+        elif by_commands:
+            self._remove_what_commands_added()
+            dependencies.take_back()
+            path.unlink()
+
+    def _remove_what_commands_added(self) -> None:
+        # asv's own uninstall misses a project whose distribution has another name, and all non-Python files.
+        remove(read_note(self._added).get("files", ()), self._layout.prefix)
+        self._added.unlink(missing_ok=True)
+
+    def _link_tree(
+        self, key: str, local: LocalPackages, settings: BuildSettings, tools: list[str]
+    ) -> tuple[str | None, set[str]]:
         tree = Tree.load(self._builds.entry(key)) if self._builds.holds(key) else None
         if not (tree and tree.is_intact()):
-            if self._config.build_command:
-                # The user's commands run in this environment, and must not import the previous commit.
-                Placement(self._layout).remove_project()
-            output = self._build(key)
+            if self._config.build_command or not settings.isolated:
+                # The build runs in this environment, and must not import the previous commit.
+                Dependencies(self._layout, self._programs).place_without_project(tools)
+            output = self._build(key, local)
             latest = self._builds.latest()
             previous = Tree.load(latest) if latest else None
-            unpacker = Unpacker(self._layout, self._programs, output.parent, previous)
-            packaged = self._config.build_command or any(output.iterdir())
-            tree = unpacker.wheel(output) if packaged else unpacker.plain(self._source)
+            wheel = only_wheel(output) if self._config.build_command or any(output.iterdir()) else None
+            tree = Unpacker(self._layout, self._programs, output.parent, previous).unpack(
+                local.of_project(self._source, wheel), None if wheel else self._source, settings.any_python
+            )
             shutil.rmtree(output)
-        dependencies = Dependencies(self._layout, self._programs).place(tree)
+        dependencies = Dependencies(self._layout, self._programs).place(tree, tools)
         self._builds.keep(key)
         # Listing site-packages makes the digest notice a package that someone installed by hand.
         present = sorted(set(os.listdir(self._layout.site)) - {"__pycache__"})
         digest = fingerprint([tree.facts["digest"], dependencies, present])
         return None if is_editable(self._layout) else digest, set(tree.facts["packages"])
 
-    def _install_by_commands(self, key: str) -> tuple[str | None, set[str]]:
-        # asv's own uninstall misses a project whose distribution has another name, and all non-Python files.
-        added = self._layout.work / "added.json"
-        remove(read_note(added).get("files", ()), self._layout.prefix)
+    def _install_by_commands(self, key: str, local: LocalPackages) -> tuple[str | None, set[str]]:
+        self._remove_what_commands_added()
         output = self._builds.entry(key) / "output"
         # As in asv, commands that leave nothing in the cache run every time.
         if not (self._builds.holds(key) and any(output.iterdir())):
-            self._build(key)
+            self._build(key, local)
         inventory = Inventory(self._layout)
         # After a kill nobody knows what the commands had added, so the environment is then made again.
         self._ready.unlink(missing_ok=True)
@@ -197,7 +288,7 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
             self._run_commands(self._config.install_command, self._source)
         finally:
             digest, packages, files = inventory.finish()
-            write_note(added, files=files)
+            write_note(self._added, files=files)
             write_note(self._ready, **self._purpose)
         if digest is None and (self._layout.prefix / INCREMENTAL_FOLDER).exists():
             # What was installed may load from that folder, which holds only the latest build.
@@ -206,7 +297,7 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
             self._builds.keep(key)
         return digest, packages
 
-    def _build(self, key: str) -> Path:
+    def _build(self, key: str, local: LocalPackages) -> Path:
         self._builds.discard(key)
         output = self._builds.entry(key) / "output"
         output.mkdir(parents=True)
@@ -215,7 +306,7 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
             with self._incremental_build():
                 self._run_commands(self._config.build_command, self._source)
         elif is_python_package(self._source):
-            build_wheel(self._layout, self._programs, self._source, output)
+            local.build(self._source, output)
         return output
 
     @contextlib.contextmanager

@@ -55,6 +55,14 @@ def summary(error: util.ProcessError) -> str:
     return without_credentials("\n".join(chosen) or str(error))[:_MESSAGE_CHARACTERS]
 
 
+def is_independent_of_submodules(error: util.ProcessError | BuildError) -> bool:
+    """Whether the build would have failed with all its submodules too. Few failures prove that."""
+    if isinstance(error, BuildError):
+        return error.reason.startswith(("pyproject.toml ", "This commit does not support", "This commit has"))
+    kind, _ = _last_traceback(error.stderr.splitlines())
+    return isinstance(error, InstallerFailed) or kind in ("SyntaxError", "IndentationError")
+
+
 def without_credentials(text: str) -> str:
     """Mask the user and password of each URL. Some indexes take a token as the user."""
     return re.sub(r"(?<=://)[^/\s]+@", "****@", text)

@@ -1,15 +1,18 @@
 """Installing from the user's package index: by uv where it can follow pip's settings, else by pip."""
 
-import configparser
 import contextlib
 import os
+import re
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from asv import util
 from uv import find_uv_bin
 
-from asv_adapter.builds.failures import InstallerFailed
+from asv_adapter.builds.failures import InstallerFailed, without_credentials
+from asv_adapter.builds.machine_faults import INDEX_DOWN, index_failed
+from asv_adapter.builds.pip_settings import is_true, pip_settings
 from asv_adapter.builds.programs import Programs
 from asv_adapter.errors import UserError
 
@@ -25,6 +28,8 @@ _URL_LISTS = {
 _ADDING_OPTIONS = ("--extra-index-url", "--find-links", "--constraint", "-f", "-c")
 _SWITCHES = ("no-index", "pre")
 _VARIABLES = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "proxy": "ALL_PROXY"}
+# uv's other variables could outrank pip's settings, so uv does not get them.
+_HARMLESS_UV_VARIABLES = ("UV_CACHE_DIR", "UV_NO_CACHE", "UV_CONCURRENT_", "UV_HTTP_")
 _WITHOUT_EFFECT_ON_THE_CHOICE = (
     "break-system-packages",
     "cache-dir",
@@ -45,37 +50,7 @@ _WITHOUT_EFFECT_ON_THE_CHOICE = (
     "user",
     "verbose",
 )
-
-
-def pip_settings(environ: Mapping[str, str]) -> dict[str, str]:
-    """What `pip install` would read from its files and variables, in pip's order of precedence."""
-    home = Path(environ.get("HOME") or Path.home())
-    shared = (environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
-    files = [
-        *(Path(folder, "pip/pip.conf") for folder in shared),
-        Path("/etc/pip.conf"),
-        Path("/Library/Application Support/pip/pip.conf"),
-    ]
-    named = environ.get("PIP_CONFIG_FILE", "")
-    if not os.path.exists(named):
-        files += [
-            home / ".pip/pip.conf",
-            Path(environ.get("XDG_CONFIG_HOME") or home / ".config", "pip/pip.conf"),
-            home / "Library/Application Support/pip/pip.conf",
-        ]
-    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
-    for file in [] if named == os.devnull else [*files, Path(named)]:
-        parser = configparser.RawConfigParser()
-        parser.read(file)
-        for section in sections.keys() & parser.sections():
-            sections[section].update({_normal(key): value for key, value in parser.items(section)})
-    variables = {_normal(name[4:]): value for name, value in environ.items() if name.startswith("PIP_")}
-    layers = (sections["global"], sections["install"], variables)
-    return {key: value for layer in layers for key, value in layer.items() if value}
-
-
-def _normal(key: str) -> str:
-    return key.lower().replace("_", "-").removeprefix("--")
+_BAD_SETTING = re.compile(r"Could not open (requirements|constraint) file.*|.* is not a valid value for .*")
 
 
 def uv_equivalent(settings: Mapping[str, str]) -> tuple[list[str], dict[str, str]] | None:
@@ -83,6 +58,8 @@ def uv_equivalent(settings: Mapping[str, str]) -> tuple[list[str], dict[str, str
     options = ["--index-strategy=unsafe-best-match"]  # pip's way of choosing among indexes
     variables = {}
     for key, value in settings.items():
+        if value == os.devnull and key.endswith("constraint"):
+            continue
         if key in _URL_LISTS:
             name, separator = _URL_LISTS[key]
             if any(separator in item for item in value.split()):
@@ -91,7 +68,7 @@ def uv_equivalent(settings: Mapping[str, str]) -> tuple[list[str], dict[str, str
         elif key == "trusted-host":
             options += [f"--{key}={item}" for item in value.split()]
         elif key in _SWITCHES:
-            options += [f"--{key}"] * (value.lower() in ("1", "true", "yes", "on", "y", "t"))
+            options += [f"--{key}"] * is_true(value)
         elif key in _VARIABLES:
             variables[_VARIABLES[key]] = value
         elif key not in _WITHOUT_EFFECT_ON_THE_CHOICE:
@@ -105,23 +82,32 @@ def install_packages(programs: Programs, prefix: Path, arguments: Sequence[str],
     # Relative paths in the matrix and in pip's settings start from the configuration's folder.
     cwd = Path(programs.environ["ASV_CONF_DIR"])
     # If uv fails, pip tries: it may have credentials that uv lacks, or accept an old package that uv refuses.
-    with contextlib.suppress(util.ProcessError, configparser.Error):
+    with contextlib.suppress(util.ProcessError):
         equivalent = uv_equivalent(pip_settings(programs.environ))
         if equivalent and not any(argument.startswith(_ADDING_OPTIONS) for argument in arguments):
             options, variables = equivalent
             uv = [find_uv_bin(), "pip", "install", "--no-config", "--python", str(python)]
-            programs.guard([*uv, *options, *arguments], cwd, **variables)
+            environ = {
+                name: value
+                for name, value in programs.environ.items()
+                if not name.startswith("UV_") or name.startswith(_HARMLESS_UV_VARIABLES)
+            }
+            programs._replace(environ=environ).guard([*uv, *options, *arguments], cwd, **variables)
             return
     if not (pip_prefix / "bin" / "pip3").exists():
         programs.guard([pip_prefix / "bin" / "python", "-I", "-m", "ensurepip", "--default-pip"], cwd)
     pip = [str(pip_prefix / "bin" / "python"), "-I", "-m", "pip"]
     pip += ["--python", str(python)] if prefix != pip_prefix else []
-    try:
-        programs.guard([*pip, "install", "--no-compile", *arguments], cwd)
-    except util.ProcessError as error:
-        # That is no fault of the commit, and must not be recorded as one.
-        if "after connection broken" in error.stderr and "(from versions: none)" in error.stderr:
-            raise UserError(
-                "The package index does not answer. Check the network and pip's settings."
-            ) from error
-        raise InstallerFailed(error.args, error.retcode, error.stdout, error.stderr) from error
+    # Only pip's full log tells an index that failed from one that lacks the package.
+    with tempfile.NamedTemporaryFile("r", encoding="utf-8", errors="replace") as log:
+        try:
+            programs.guard([*pip, "install", "--no-compile", *arguments], cwd, PIP_LOG=log.name)
+        except util.ProcessError as error:
+            logged = without_credentials(re.sub(r"(?m)^\d{4}-\S+ ", "", log.read()))
+            if index_failed(logged):
+                raise UserError(INDEX_DOWN) from error
+            # With a log, pip writes the output of a dependency's build only there.
+            output = logged if "See above for output" in error.stderr else error.stderr
+            if unusable := _BAD_SETTING.search(output):
+                raise UserError(f"{unusable[0]}\nCorrect pip's settings, or the matrix.") from error
+            raise InstallerFailed(error.args, error.retcode, error.stdout, output) from error

@@ -15,10 +15,11 @@ from asv.console import log
 
 from asv_adapter.asv_compat.internals import EnvironmentInternals
 from asv_adapter.builds.build import Build
-from asv_adapter.builds.environment import AdapterEnvironment, benchmark_environ
+from asv_adapter.builds.environment import AdapterEnvironment, benchmark_environ, existing_environ
 from asv_adapter.builds.failures import build_error, summary
 from asv_adapter.builds.inventory import INSTALL_FOLDERS, Inventory, note_install, noted_install
 from asv_adapter.builds.layout import Layout, distribution_name
+from asv_adapter.builds.machine_faults import check_machine, refuse_windows
 from asv_adapter.builds.programs import REPOSITORY_VARIABLES
 from asv_adapter.errors import BuildError, UserError
 from asv_adapter.guest import runner_internals
@@ -30,8 +31,9 @@ def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:
     """Raises BuildError if the commit is at fault, and UserError if the set-up is."""
     if not env.can_install_project():
         python = EnvironmentInternals(env).base_python
-        return Build(None, python, {**os.environ, **env.env_vars}, Path(python).parents[1])
+        return Build(None, python, existing_environ({**os.environ, **env.env_vars}), Path(python).parents[1])
     assert commit is not None
+    refuse_windows()
     layout = Layout(EnvironmentInternals(env).prefix)
     with _apart_from_the_user():
         try:
@@ -45,12 +47,10 @@ def install(env: Any, conf: Any, repo: Any, commit: str | None) -> Build:
         try:
             _install(env, conf, repo, commit, layout)
         except util.ProcessError as error:
-            if "No space left on device" in error.stdout + error.stderr:
-                raise UserError(f"The disk of {layout.prefix} is full. Free some space.") from error
             if isinstance(error.__cause__, BuildError):  # Our environment type wrapped it for asv.
                 raise error.__cause__ from None
             raise build_error(error, layout.checkout, layout.checkout / (conf.repo_subdir or "")) from error
-        except (util.UserError, OSError) as error:
+        except (util.UserError, UserError, OSError) as error:
             raise UserError(f"Cannot install {commit[:8]} into {layout.prefix}: {error}") from error
     _check_asv_runner(layout)
     _, digest, packages = noted_install(layout)
@@ -68,9 +68,18 @@ def _install(env: Any, conf: Any, repo: Any, commit: str, layout: Layout) -> Non
         env.install_project(conf, repo, commit)
         return
     inventory = Inventory(layout)
-    env.install_project(conf, repo, commit)
+    try:
+        env.install_project(conf, repo, commit)
+    except util.ProcessError as error:
+        check_machine(error, layout.prefix)
+        if Path(error.args[0]).name == "git" and {"clone", "checkout", "submodule"} & set(error.args):
+            raise UserError(
+                f"git cannot check it out: {summary(error)}\nFor a partial clone, or a submodule that "
+                'cannot be fetched, set "environment_type": "adapter" in asv.conf.json.'
+            ) from error
+        raise
     digest, packages, _ = inventory.finish()
-    note_install(layout, commit, digest, packages)
+    note_install(layout, commit, digest, packages, conf.benchmark_dir)
 
 
 def _check_asv_runner(layout: Layout) -> None:

@@ -112,9 +112,13 @@ class Inventory:
         return fingerprint([contents, sorted(self._layout.top_level(stamps))])
 
 
-def note_install(layout: Layout, commit: str, digest: str | None, packages: Collection[str]) -> None:
+def note_install(
+    layout: Layout, commit: str, digest: str | None, packages: Collection[str], benchmark_dir: str
+) -> None:
     path = layout.work / "installed.json"
-    every = sorted({*packages, *read_note(path).get("packages", ())})
+    # asv imports the benchmarks from the working tree on purpose, even if the commit has a copy.
+    suite = os.path.basename(os.path.abspath(benchmark_dir))
+    every = sorted({*packages, *read_note(path).get("packages", ())} - {suite})
     write_note(path, commit=commit, digest=digest, packages=every)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from importlib.metadata import PathDistribution
@@ -38,6 +39,12 @@ class Layout:
         """The start of the name, relative to the prefix, of each file in site-packages."""
         return f"{self.site.relative_to(self.prefix)}/"
 
+    @cached_property
+    def python_version(self) -> str:
+        """Such as 3.12.4. For an environment that the standard library's venv made."""
+        settings = (self.prefix / "pyvenv.cfg").read_text(encoding="utf-8")
+        return str(re.findall(r"^version = (\d+\.\d+\.\d+)", settings, re.MULTILINE)[0])
+
     def bytecode(self, source: str) -> str:
         """Where the environment's Python caches a source file."""
         parent, _, file = source.removesuffix(".py").rpartition("/")
@@ -68,7 +75,9 @@ def distribution_name(dist_info: str) -> str:
 def importable(entries: Iterable[str]) -> set[str]:
     """The module names among a folder's entries."""
     stems = (entry.partition(".")[0] if entry.endswith((".py", ".so")) else entry for entry in entries)
-    return {stem for stem in stems if stem.isidentifier() and stem != "__pycache__"}
+    return {
+        stem for stem in stems if stem.isidentifier() and stem not in ("__pycache__", "__init__", "__main__")
+    }
 
 
 def fingerprint(value: object) -> str:

@@ -51,6 +51,10 @@ class Placement:
         if placed := read_note(self._note).get("placed"):
             self.arrange([Path(key) for key in self._still_present(placed)])
 
+    def forget(self) -> None:
+        """Make the next `arrange` empty site-packages, and link all afresh."""
+        write_note(self._note, project=read_note(self._note).get("project", []))
+
     @contextlib.contextmanager
     def installer_at_work(self) -> Iterator[list[Tree]]:
         """The caller lists the trees that the installer added."""

@@ -34,15 +34,21 @@ class Programs(NamedTuple):
 
     def run(self, argv: Sequence[str | Path], cwd: Path, **variables: str) -> str:
         """For brief programs, such as git. Return the stdout, or raise asv's ProcessError."""
-        output: str = util.check_output(
+        return self.run_for_both_streams(argv, cwd, **variables)[0]
+
+    def run_for_both_streams(
+        self, argv: Sequence[str | Path], cwd: Path, **variables: str
+    ) -> tuple[str, str]:
+        stdout, stderr, _ = util.check_output(
             [os.fspath(argument) for argument in argv],
             cwd=cwd,
             env={**self.environ, **variables},
             timeout=self.timeout_s,
             display_error=False,
             dots=False,
+            return_stderr=True,
         )
-        return output
+        return stdout, stderr
 
     def guard(self, argv: Sequence[str | Path], cwd: Path, **variables: str) -> None:
         """End the program and its children if we die, or a compiler could write into the next build."""

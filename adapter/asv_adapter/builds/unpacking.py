@@ -1,16 +1,10 @@
-"""Turning a wheel, or a commit's plain files, into a tree."""
+"""Turning a commit's wheels, or its plain files, into a tree."""
 
 import os
-import re
-import zipfile
-from email.parser import HeaderParser
+from collections.abc import Sequence
 from pathlib import Path
 
-import installer
-from installer.destinations import SchemeDictionaryDestination
-from installer.exceptions import InstallerError
-from installer.sources import WheelFile
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from asv_adapter.builds.dependencies import compile_bytecode
 from asv_adapter.builds.layout import (
@@ -24,9 +18,11 @@ from asv_adapter.builds.layout import (
 )
 from asv_adapter.builds.programs import Programs
 from asv_adapter.builds.trees import Tree, link, walk
+from asv_adapter.builds.wheel_files import Requirements, extract, read_metadata
 from asv_adapter.errors import BuildError
 
-_ONLY_FOR_AN_EXTRA = re.compile(r";(.* and)?\s*extra\s*==\s*['\"][^'\"]*['\"]\s*$")
+# Where a project without packaging metadata may keep its packages, besides its root.
+_SOURCE_ROOTS = ("src", "lib", "python")
 
 
 class Unpacker:
@@ -37,52 +33,41 @@ class Unpacker:
         self._files = folder / "files"
         self._previous = previous
 
-    def wheel(self, output: Path) -> Tree:
-        wheels = list(output.glob("*.whl"))
-        if len(wheels) != 1:
-            raise BuildError(
-                f"The build left {len(wheels)} wheels in {{build_cache_dir}}. "
-                "Have build_command leave one, or set install_command."
-            )
-        site = str(self._files / self._layout.site_name)
-        folders = {"scripts": "bin", "headers": "include", "data": ""}
-        scheme = {"purelib": site, "platlib": site} | {k: str(self._files / v) for k, v in folders.items()}
-        destination = SchemeDictionaryDestination(
-            scheme, str(self._layout.python), "posix", overwrite_existing=True
-        )
-        try:
-            with WheelFile.open(wheels[0]) as source:
-                dist_info = source.dist_info_dir
-                metadata = HeaderParser().parsestr(source.read_dist_info("METADATA"))
-                self._check_python(metadata.get("Requires-Python", ""))
-                installer.install(source, destination, {"INSTALLER": b"asv-adapter\n"})
-        except (InstallerError, zipfile.BadZipFile, KeyError, ValueError) as error:
-            raise BuildError(
-                "The wheel is not valid.", f"{wheels[0].name} is not a valid wheel: {error}"
-            ) from error
-        requires = [r for r in metadata.get_all("Requires-Dist", []) if not _ONLY_FOR_AN_EXTRA.search(r)]
-        return self._finish(dist_info, sorted(requires), importable(os.listdir(site)))
-
-    def plain(self, source: Path) -> Tree:
-        """Make the files importable from a folder of their own, where they can overwrite nothing."""
-        link([name for name, _ in walk(source, skip=".git")], source, self._files / SOURCE_FOLDER)
+    def unpack(self, requirements: Requirements, plain_source: Path | None, any_python: bool) -> Tree:
+        """One tree holds them all, so that all count in its digest and leave together."""
         site = self._files / self._layout.site_name
         site.mkdir(parents=True)
-        relative = os.path.relpath(self._layout.prefix / SOURCE_FOLDER, self._layout.site)
-        (site / "project-source.pth").write_text(f"{relative}\n")
-        entries = [path.name for path in source.iterdir() if path.suffix or any(path.rglob("*.py"))]
-        return self._finish("", [], importable(entries))
+        for wheel in [] if any_python else requirements.local:
+            self._check_python(read_metadata(wheel).get("Requires-Python", ""))
+        dist_infos = [extract(wheel, self._files, site, self._layout.python) for wheel in requirements.local]
+        packages = importable(os.listdir(site))
+        if plain_source:
+            packages |= self._add_plain_files(plain_source, site)
+        return self._finish(dist_infos, requirements.external, packages)
+
+    def _add_plain_files(self, source: Path, site: Path) -> set[str]:
+        """Make the files importable from a folder of their own, where they can overwrite nothing."""
+        link([name for name, _ in walk(source, skip=".git")], source, self._files / SOURCE_FOLDER)
+        roots = [*(name for name in _SOURCE_ROOTS if _holds_packages(source / name)), ""]
+        installed = self._layout.prefix / SOURCE_FOLDER
+        lines = [f"{os.path.relpath(installed / root, self._layout.site)}\n" for root in roots]
+        (site / "project-source.pth").write_text("".join(lines))
+        entries = [path for root in roots for path in (source / root).iterdir()]
+        return importable(path.name for path in entries if path.suffix or any(path.rglob("*.py")))
 
     def _check_python(self, required: str) -> None:
-        settings = (self._layout.prefix / "pyvenv.cfg").read_text(encoding="utf-8")
-        version = re.findall(r"^version = (\d+\.\d+\.\d+)", settings, re.MULTILINE)[0]
-        if version not in SpecifierSet(required):
+        version = self._layout.python_version
+        try:
+            supported = SpecifierSet(required)
+        except InvalidSpecifier:
+            return  # As pip does.
+        if version not in supported:
             raise BuildError(
                 f"This commit does not support Python {version}.",
                 f"This commit requires Python {required}, and the environment has {version}",
             )
 
-    def _finish(self, dist_info: str, requires: list[str], packages: set[str]) -> Tree:
+    def _finish(self, dist_infos: Sequence[str], requires: list[str], packages: set[str]) -> Tree:
         hashes = {
             name: file_hash(Path(entry)) for name, entry in walk(self._files) if affects_behaviour(name)
         }
@@ -91,11 +76,11 @@ class Unpacker:
         executables = sorted(name for name in hashes if os.access(self._files / name, os.X_OK))
         return Tree.seal(
             self._folder,
-            name=distribution_name(dist_info),
+            names=[distribution_name(dist_info) for dist_info in dist_infos],
             requires=requires,
             packages=sorted(packages),
             hashes=hashes,
-            digest=fingerprint([dist_info, hashes, executables]),
+            digest=fingerprint([" ".join(dist_infos), hashes, executables]),
         )
 
     def _reuse_bytecode(self, hashes: dict[str, str]) -> set[str]:
@@ -110,3 +95,8 @@ class Unpacker:
                     link(pair, previous.folder / "files", self._files)
                     reused.add(name)
         return reused
+
+
+def _holds_packages(folder: Path) -> bool:
+    """A `lib` with an __init__.py is itself a package. In `src` that file is often a stray."""
+    return any(folder.rglob("*.py")) and (folder.name == "src" or not (folder / "__init__.py").exists())

@@ -4,12 +4,11 @@
 """
 
 import contextlib
-import errno
 import os
 import shutil
 import sys
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,48 +16,106 @@ from asv import util
 
 from asv_adapter.builds.index import install_packages
 from asv_adapter.builds.layout import Layout, file_hash, fingerprint, read_note, write_note
+from asv_adapter.builds.pip_settings import BuildSettings
 from asv_adapter.builds.programs import Programs
+from asv_adapter.builds.wheel_files import Requirements, extract
 from asv_adapter.errors import BuildError
 
 _PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+# In a build environment: the build requirements that come from the repository, and so change with the commit.
+_LOCAL_FOLDER = "from-the-commit"
 
 
-def build_wheel(layout: Layout, programs: Programs, source: Path, output: Path) -> None:
-    pyproject = source / "pyproject.toml"
-    if not (pyproject.exists() or (source / "setup.py").exists()):
-        pyproject.touch()  # `build` refuses a project that has only a setup.cfg.
-    with _build_library() as build:
-        declared = build.ProjectBuilder(source).build_system_requires
+class WheelBuilder:
+    def __init__(
+        self,
+        layout: Layout,
+        programs: Programs,
+        settings: BuildSettings,
+        split: Callable[[Collection[str], Path], Requirements],
+    ) -> None:
+        """`split` takes the requirements of a folder, and builds those that are in the repository."""
+        self._layout = layout
+        self._programs = programs
+        self._settings = settings
+        self._split = split
 
-        def backend(further: Collection[str] = ()) -> Any:
-            scripts = _build_environment(layout, programs, {*declared, *further}) / "bin"
-            path = f"{scripts}{os.pathsep}{programs.environ['PATH']}"
-
-            def call_hook(argv: Sequence[str], cwd: str, extra_environ: Mapping[str, str]) -> None:
-                programs.guard([argv[0], "-I", *argv[1:]], source, PATH=path, **extra_environ)
-
-            return build.ProjectBuilder(source, str(scripts / "python"), call_hook)
-
-        # Asking the backend what else it requires costs a second import of it, which is most of a small
-        # build. So the answer "nothing" is remembered. Others are not: they may name a version.
-        paths = [source / name for name in _PACKAGING_FILES]
-        files = {path.name: file_hash(path.resolve()) for path in paths if path.is_file()}
-        requires_nothing = layout.work / "builders" / f"requires-nothing-{fingerprint(files)}"
-        if requires_nothing.exists():
-            try:
-                backend().build("wheel", output)
+    def build(self, source: Path, output: Path) -> None:
+        pyproject = source / "pyproject.toml"
+        if not (pyproject.exists() or (source / "setup.py").exists()):
+            pyproject.touch()  # `build` refuses a project that has only a setup.cfg.
+        options = self._settings.config_settings or None
+        with _build_library() as build:
+            declared = build.ProjectBuilder(source).build_system_requires
+            if not self._settings.isolated:
+                self._backend(build, source, self._layout.prefix).build("wheel", output, options)
                 return
-            except build.BuildBackendException:
-                # The answer may depend on a file other than the packaging files.
-                if not (further := backend().get_requires_for_build("wheel")):
-                    raise
-                requires_nothing.unlink()
-        else:
-            further = backend().get_requires_for_build("wheel")
-            # A backend that lives in the repository can change while the packaging files do not.
-            if not further and not (pyproject.exists() and b"backend-path" in pyproject.read_bytes()):
-                requires_nothing.touch()
-        backend(further).build("wheel", output)
+
+            def backend(further: Collection[str] = ()) -> Any:
+                return self._backend(
+                    build, source, self._environment(self._split({*declared, *further}, source))
+                )
+
+            # Asking the backend what else it requires costs a second import of it, which is most of a small
+            # build. So the answer "nothing" is remembered. Others are not: they may name a version.
+            paths = [source / name for name in _PACKAGING_FILES]
+            files = {path.name: file_hash(path.resolve()) for path in paths if path.is_file()}
+            question = fingerprint([files, self._settings])
+            requires_nothing = self._layout.work / "builders" / f"requires-nothing-{question}"
+            if requires_nothing.exists():
+                try:
+                    backend().build("wheel", output, options)
+                    return
+                except build.BuildBackendException:
+                    # The answer may depend on a file other than the packaging files.
+                    if not (further := backend().get_requires_for_build("wheel", options)):
+                        raise
+                    requires_nothing.unlink()
+            else:
+                further = backend().get_requires_for_build("wheel", options)
+                # A backend that lives in the repository can change while the packaging files do not.
+                in_tree = pyproject.exists() and b"backend-path" in pyproject.read_bytes()
+                if not (further or in_tree or self._split(declared, source).local):
+                    requires_nothing.touch()
+            backend(further).build("wheel", output, options)
+
+    def _backend(self, build: Any, source: Path, prefix: Path) -> Any:
+        folders = [prefix / _LOCAL_FOLDER / "bin", prefix / "bin", self._programs.environ["PATH"]]
+        path = os.pathsep.join(map(str, folders))
+
+        def call_hook(argv: Sequence[str], cwd: str, extra_environ: Mapping[str, str]) -> None:
+            self._programs.guard([argv[0], "-I", *argv[1:]], source, PATH=path, **extra_environ)
+
+        return build.ProjectBuilder(source, str(prefix / "bin" / "python"), call_hook)
+
+    def _environment(self, requirements: Requirements) -> Path:
+        requires, constraints = requirements.external, self._settings.constraints
+        builder = Layout(self._layout.work / "builders" / fingerprint([requires, constraints]))
+        prefix = builder.prefix
+        if not read_note(prefix / "ready.json"):
+            shutil.rmtree(prefix, ignore_errors=True)
+            venv = [str(self._layout.python), "-I", "-m", "venv", "--without-pip", str(prefix)]
+            self._programs.run(venv, self._layout.prefix)
+            if requires:
+                # Here the build constraints take the place of the ordinary ones.
+                environ = {**self._programs.environ, "PIP_CONSTRAINT": " ".join(constraints) or os.devnull}
+                programs = self._programs._replace(environ=environ)
+                install_packages(programs, prefix, ["--", *requires], self._layout.prefix)
+            write_note(prefix / "ready.json", requires=requires)
+        _replace_local_packages(builder, requirements.local)
+        return prefix
+
+
+def _replace_local_packages(builder: Layout, wheels: Sequence[Path]) -> None:
+    folder, hook = builder.prefix / _LOCAL_FOLDER, builder.site / f"{_LOCAL_FOLDER}.pth"
+    shutil.rmtree(folder, ignore_errors=True)
+    hook.unlink(missing_ok=True)
+    for wheel in wheels:
+        extract(wheel, folder, folder / "lib", builder.python)
+    if wheels:
+        # They come first, because another build requirement may have pulled in their releases.
+        site = ascii(str(folder / "lib"))
+        hook.write_text(f"import site, sys; sys.path.insert(0, {site}); site.addsitedir({site})\n")
 
 
 @contextlib.contextmanager
@@ -81,18 +138,6 @@ def _build_library() -> Iterator[Any]:
         if isinstance(cause, util.ProcessError):
             # Its command line is a script of pyproject-hooks, which would tell the user nothing.
             raise util.ProcessError(["The build backend"], cause.retcode, "", cause.stderr) from None
-        if isinstance(cause, OSError) and cause.errno == errno.ENOSPC:
+        if isinstance(cause, OSError):
             raise cause from None
         raise BuildError("The build backend could not be called.", f"{error}\n{cause}") from error
-
-
-def _build_environment(layout: Layout, programs: Programs, requirements: Collection[str]) -> Path:
-    requires = sorted(requirements)
-    prefix = layout.work / "builders" / fingerprint(requires)
-    if not read_note(prefix / "ready.json"):
-        shutil.rmtree(prefix, ignore_errors=True)
-        programs.run([layout.python, "-I", "-m", "venv", "--without-pip", prefix], layout.prefix)
-        if requires:
-            install_packages(programs, prefix, ["--", *requires], layout.prefix)
-        write_note(prefix / "ready.json", requires=requires)
-    return prefix
