@@ -100,6 +100,13 @@ def test_a_broken_pyproject_in_the_working_tree(sweeps, project, shared_env_dir)
         assert sweeps.measure() == 3
 
 
+def test_commands_get_the_commits_build_requirements_while_the_working_trees_are_unreadable(sweeps, project):
+    project.commit(package(code="COST = 4"))
+    project.write({"pyproject.toml": "[project"})
+    sweeps.configure(build_command="python -m build --wheel --no-isolation -o {build_cache_dir}")
+    assert sweeps.measure() == 4
+
+
 def test_windows_is_refused(sweeps, project):
     project.commit(package())
     script = "import platform, asv_adapter.commands.main as m; platform.system = lambda: 'Windows'; m.main()"

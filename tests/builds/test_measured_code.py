@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from asv_adapter.builds.locating import Locator, Wanted
+from asv_adapter.builds.locating import PackageLocator, Wanted
 from asv_adapter.errors import BuildError
 from tests.builds.installs import Installs, write_wheel
 from tests.builds.sweeps import package, with_hooks
@@ -103,7 +103,7 @@ def test_which_requirements_are_in_the_repository(tmp_path, requirement, found):
         By-Path = [{path = "old", marker = "python_version < '3'"}, {path = "libs/a b"}]
         sibling = {path = "../../sibling"}""")
     wanted = Wanted.parse(requirement.format(checkout=checkout, tree=tmp_path))
-    locator = Locator(checkout, tmp_path, "3.12.1")
+    locator = PackageLocator(checkout, tmp_path, "3.12.1")
     assert locator.locate(wanted, checkout) == (checkout / "libs/a b" if found else None)
     with pytest.raises(BuildError, match="requires libs/gone, and lacks it"):
         locator.locate(Wanted.parse("gone @ file:libs/gone"), checkout)

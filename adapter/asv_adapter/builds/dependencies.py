@@ -109,14 +109,15 @@ class Dependencies:
 
     def _resolve(self, requires: Sequence[str], tools: Sequence[str]) -> dict[str, str]:
         key = fingerprint([requires, tools] if tools else requires)
-        if key not in read_note(self._note)["sets"]:
+        note = read_note(self._note)
+        if key not in note["sets"]:
             # The tools go on top of the rest, so that a change of tools installs nothing else again.
             start = self._resolve(requires if tools else [], [])
             self._arrange(list(start.values()), None)
             note = read_note(self._note)
             note["sets"][key] = self._install([[*note["named"], *requires, *tools]], known=start)
             write_note(self._note, **note)
-        chosen: dict[str, str] = read_note(self._note)["sets"][key]
+        chosen: dict[str, str] = note["sets"][key]
         return chosen
 
     def _arrange(self, folders: Sequence[str], project: Tree | None) -> None:

@@ -29,7 +29,7 @@ from asv_adapter.builds.failures import is_independent_of_submodules, summary
 from asv_adapter.builds.inventory import Inventory, is_editable, note_install
 from asv_adapter.builds.layout import INCREMENTAL_FOLDER, Layout, fingerprint, read_note, write_note
 from asv_adapter.builds.local_packages import LocalPackages
-from asv_adapter.builds.locating import Locator
+from asv_adapter.builds.locating import PackageLocator
 from asv_adapter.builds.machine_faults import check_machine, refuse_windows
 from asv_adapter.builds.pip_settings import BuildSettings, build_settings
 from asv_adapter.builds.programs import Programs, without_repository
@@ -93,7 +93,6 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
             for key, version in (dict.fromkeys(_SEEDS, "") | self._asv.base_requirements).items()
             if key in _ALWAYS_INSTALLED or key in from_matrix
         } | self.requirements
-        self._tree_requires = build_requirements(Path.cwd())
         self._told_missing: set[str] = set()
 
     @property
@@ -111,6 +110,16 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
     @cached_property
     def _checkout(self) -> Checkout:
         return Checkout(self._layout.checkout, self._programs)
+
+    @cached_property
+    def _settings(self) -> BuildSettings:
+        """Read once, so that all the commits of a command are built alike."""
+        pip_version = Dependencies(self._layout, self._programs).first_version("pip")
+        return build_settings(self._programs.environ, pip_version)
+
+    @cached_property
+    def _tree_requires(self) -> list[str] | None:
+        return build_requirements(Path(self._asv.asv_variables["ASV_CONF_DIR"]))
 
     def check_presence(self) -> bool:
         try:
@@ -152,17 +161,15 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
         self._asv.set_commit(commit_hash)
         try:
-            pip_version = Dependencies(self._layout, self._programs).first_version("pip")
-            settings = build_settings(self._programs.environ, pip_version)
             inputs = self._layout.work / "inputs.json"
             # A submodule that an earlier command could not fetch deserves another try.
-            wanted = {"settings": fingerprint(settings), "missing": self._checkout.missing_submodules}
+            wanted = {"settings": fingerprint(self._settings), "missing": self._checkout.missing_submodules}
             if self.installed_commit_hash != commit_hash or read_note(inputs) != wanted:
                 _announce_change()
                 log.info(f"Installing {commit_hash[:8]} into {self.name}")
                 self._asv.mark_installed(None)
                 with self._blaming_only_on_evidence():
-                    self._switch(repo, commit_hash, settings)
+                    self._switch(repo, commit_hash)
                 if read_note(inputs) != (used := wanted | {"missing": self._checkout.missing_submodules}):
                     write_note(inputs, **used)
                 self._asv.mark_installed(commit_hash)
@@ -198,34 +205,34 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
             self._told_missing.add(path)
             print(submodules.note(path), file=sys.stderr)
 
-    def _switch(self, repo: Any, commit: str, settings: BuildSettings) -> None:
+    def _switch(self, repo: Any, commit: str) -> None:
         self.checkout_project(repo, commit)
         if not self._source.is_dir():
             raise BuildError(
                 "This commit lacks the repo_subdir.",
                 f"This commit has no folder {self._config.repo_subdir}, the repo_subdir",
             )
-        locator = Locator(self._layout.checkout, repository_folder(repo), self._layout.python_version)
-        tools = self._tools(locator, settings)
+        locator = PackageLocator(self._layout.checkout, repository_folder(repo), self._layout.python_version)
+        tools = self._tools(locator)
         self._choose_installer(tools)
         self._asv.set_build_folders(self._source, None)
         self._run_commands(self._config.uninstall_command, Path(self._config.env_dir))
         missing = self._checkout.missing_submodules
-        key = f"{commit}-{fingerprint([self._asv.install_settings, settings, missing])[:8]}"
+        key = f"{commit}-{fingerprint([self._asv.install_settings, self._settings, missing])[:8]}"
         self._asv.set_build_folders(self._source, self._builds.entry(key) / "output")
-        local = LocalPackages(self._layout, self._programs, settings, locator)
+        local = LocalPackages(self._layout, self._programs, self._settings, locator)
         if self._config.install_command is None:
-            digest, packages = self._link_tree(key, local, settings, tools)
+            digest, packages = self._link_tree(key, local, tools)
         else:
             digest, packages = self._install_by_commands(key, local)
         if vendored := [path for path in missing if submodules.is_inside_a_package(path, packages)]:
             raise submodules.needed_error(vendored, "Part of a package is missing.")
         note_install(self._layout, commit, digest, packages, self._config.benchmark_dir)
 
-    def _tools(self, locator: Locator, settings: BuildSettings) -> list[str]:
+    def _tools(self, locator: PackageLocator) -> list[str]:
         """What asv installs for builds. Users' commands may count on it. Our own builds bring theirs."""
         commands = [self._config.build_command, self._config.install_command, self._config.uninstall_command]
-        if settings.isolated and not any(word in str(commands) for word in ("python", "pip")):
+        if self._settings.isolated and not any(word in str(commands) for word in ("python", "pip")):
             return []
         requires = self._tree_requires
         if requires is None:  # The working tree's cannot be read.
@@ -252,12 +259,10 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
         remove(read_note(self._added).get("files", ()), self._layout.prefix)
         self._added.unlink(missing_ok=True)
 
-    def _link_tree(
-        self, key: str, local: LocalPackages, settings: BuildSettings, tools: list[str]
-    ) -> tuple[str | None, set[str]]:
+    def _link_tree(self, key: str, local: LocalPackages, tools: list[str]) -> tuple[str | None, set[str]]:
         tree = Tree.load(self._builds.entry(key)) if self._builds.holds(key) else None
         if not (tree and tree.is_intact()):
-            if self._config.build_command or not settings.isolated:
+            if self._config.build_command or not self._settings.isolated:
                 # The build runs in this environment, and must not import the previous commit.
                 Dependencies(self._layout, self._programs).place_without_project(tools)
             output = self._build(key, local)
@@ -265,7 +270,9 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
             previous = Tree.load(latest) if latest else None
             wheel = only_wheel(output) if self._config.build_command or any(output.iterdir()) else None
             tree = Unpacker(self._layout, self._programs, output.parent, previous).unpack(
-                local.of_project(self._source, wheel), None if wheel else self._source, settings.any_python
+                local.of_project(self._source, wheel),
+                None if wheel else self._source,
+                self._settings.any_python,
             )
             shutil.rmtree(output)
         dependencies = Dependencies(self._layout, self._programs).place(tree, tools)

@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from asv_adapter.builds.layout import Layout
-from asv_adapter.builds.locating import Locator, Wanted
+from asv_adapter.builds.locating import PackageLocator, Wanted
 from asv_adapter.builds.pip_settings import BuildSettings
 from asv_adapter.builds.programs import Programs
 from asv_adapter.builds.pyproject import is_python_package
@@ -24,7 +24,9 @@ from asv_adapter.errors import BuildError
 class LocalPackages:
     """Lasts for one commit, and builds each package at most once."""
 
-    def __init__(self, layout: Layout, programs: Programs, settings: BuildSettings, locator: Locator) -> None:
+    def __init__(
+        self, layout: Layout, programs: Programs, settings: BuildSettings, locator: PackageLocator
+    ) -> None:
         self._builder = WheelBuilder(layout, programs, settings, self._split)
         self._settings = settings
         self._locator = locator

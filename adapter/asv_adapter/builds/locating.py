@@ -53,7 +53,7 @@ class Wanted(NamedTuple):
         )
 
 
-class Locator:
+class PackageLocator:
     def __init__(self, checkout: Path, working_tree: Path, python_version: str) -> None:
         self._checkout = checkout.resolve()
         self._working_tree = working_tree.resolve()
