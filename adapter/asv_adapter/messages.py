@@ -95,6 +95,11 @@ def masked(text: str, environ: Mapping[str, str]) -> str:
     if names:
         longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         text = re.sub(longest_first, lambda found: f"${names[found[0]]}", text)
+    return without_credentials(text)
+
+
+def without_credentials(text: str) -> str:
+    """Mask the user and password of each URL. Some indexes take a token as the user."""
     return _URL_CREDENTIALS.sub("****", text)
 
 

@@ -8,6 +8,8 @@ from asv_adapter.builds.locating import PackageLocator, Wanted
 from asv_adapter.errors import BuildError
 from tests.builds.installs import Installs, write_wheel
 from tests.builds.sweeps import package, with_hooks
+from tests.projects import PYPROJECT, Project
+from tests.suites import COSTS, calls, start, suite
 
 HATCH = """
 [build-system]
@@ -123,3 +125,20 @@ def test_asv_pythonpath_comes_first_in_an_existing_environment(sweeps, project, 
     project.commit({"../old/demo.py": "COST = 1", "../new/demo.py": "COST = 9"})
     paths = {"PYTHONPATH": str(tmp_path / "old"), "ASV_PYTHONPATH": str(tmp_path / "new")}
     assert sweeps.measure("--python=same", **paths) == 9
+
+
+def test_asv_pythonpath_comes_first_under_stock_asv_too(tmp_path):
+    project = Project(tmp_path)
+    project.write({"../old/demo.py": "COST = 1", "../new/demo.py": "COST = 9"})
+    start(project, {"perf/a_benchmark.py": suite(COSTS), "pyproject.toml": PYPROJECT})
+    project.environ |= {"PYTHONPATH": str(tmp_path / "old"), "ASV_PYTHONPATH": str(tmp_path / "new")}
+    project.asv("run", "--python=same", "--quick", "--set-commit-hash", project.git("rev-parse", "HEAD"))
+    assert calls(project) == ["cost 9"]
+
+
+def test_a_broken_pyproject_does_not_stop_an_existing_environment(project):
+    start(project, {"perf/a_benchmark.py": suite(COSTS), "demo.py": "COST = 4", "pyproject.toml": PYPROJECT})
+    project.write({"pyproject.toml": "[broken"})
+    project.environ["ASV_PYTHONPATH"] = str(project.root)
+    project.adapter("run", "--python=same", "--samples", "1", "--force")
+    assert calls(project) == ["cost 4"]

@@ -12,6 +12,7 @@ from typing import Any
 from asv import config, environment, machine, repo, util
 from asv.plugin_manager import plugin_manager
 
+from asv_adapter.asv_compat.internals import EnvironmentInternals, tolerating_bad_pyproject
 from asv_adapter.errors import UserError
 from asv_adapter.files import check_machine_name
 
@@ -63,7 +64,8 @@ def environments(conf: Any, name: str | None, python: str | None) -> list[Any]:
     spec = name or (python and ("existing:same" if python == "same" else f":{python}"))
     with speaking_as_us():
         try:
-            found = list(environment.get_environments(conf, [spec] if spec else None))
+            with tolerating_bad_pyproject(conf) as usable:
+                found = list(environment.get_environments(usable, [spec] if spec else None))
         except environment.EnvironmentUnavailable as error:
             raise UserError(f"asv: {error}") from None
     if not found:
@@ -72,6 +74,7 @@ def environments(conf: Any, name: str | None, python: str | None) -> list[Any]:
             'or change "pythons" or "environment_type" in asv.conf.json.'
         )
     for env in found:
+        EnvironmentInternals(env).set_config_folder(Path.cwd())
         if (version := re.fullmatch(r"(?:pypy)?(\d)\.(\d+).*", env.python)) and tuple(
             map(int, version.groups())
         ) < (3, 9):

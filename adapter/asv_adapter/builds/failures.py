@@ -12,6 +12,7 @@ from pathlib import Path
 from asv import util
 
 from asv_adapter.errors import BuildError
+from asv_adapter.messages import without_credentials
 from asv_adapter.process.guarded import describe_exit
 
 _FIRST_ERROR = re.compile(
@@ -61,11 +62,6 @@ def is_independent_of_submodules(error: util.ProcessError | BuildError) -> bool:
         return error.reason.startswith(("pyproject.toml ", "This commit does not support", "This commit has"))
     kind, _ = _last_traceback(error.stderr.splitlines())
     return isinstance(error, InstallerFailed) or kind in ("SyntaxError", "IndentationError")
-
-
-def without_credentials(text: str) -> str:
-    """Mask the user and password of each URL. Some indexes take a token as the user."""
-    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)
 
 
 def _ending(error: util.ProcessError) -> str:

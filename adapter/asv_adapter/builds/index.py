@@ -10,11 +10,12 @@ from pathlib import Path
 from asv import util
 from uv import find_uv_bin
 
-from asv_adapter.builds.failures import InstallerFailed, without_credentials
+from asv_adapter.builds.failures import InstallerFailed
 from asv_adapter.builds.machine_faults import INDEX_DOWN, index_failed
 from asv_adapter.builds.pip_settings import is_true, pip_settings
 from asv_adapter.builds.programs import Programs
 from asv_adapter.errors import UserError
+from asv_adapter.messages import without_credentials
 
 # These may hold a password, and any user of the machine can read a command line. So uv gets them in
 # variables. Each is a list, with the separator that uv expects.

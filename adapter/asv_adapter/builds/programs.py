@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from asv import util
 
-from asv_adapter.builds.failures import without_credentials
+from asv_adapter.messages import without_credentials
 from asv_adapter.process.guarded import Guarded
 from asv_adapter.process.watching import wait_while_progressing
 

@@ -20,6 +20,7 @@ from asv.console import log
 
 from asv_adapter import messages
 from asv_adapter.builds.build import Build
+from asv_adapter.builds.environment import existing_environ
 from asv_adapter.builds.inventory import noted_install
 from asv_adapter.builds.layout import Layout
 from asv_adapter.errors import UserError
@@ -181,6 +182,8 @@ class Broker:
             status = json.loads(Path(environ["ASV_ENV_DIR"], "asv-install-status.json").read_bytes())
             commit = environ["ASV_COMMIT"] = status["commit_hash"]
             environment = environ["ASV_ENV_NAME"]
+        else:
+            environ = existing_environ(environ)
         cpus = request["cpus"] and frozenset(request["cpus"])
         key = request["python"], commit, environment, cpus
         if key not in self._all_installed or self._all_installed[key] is not self._installed:
