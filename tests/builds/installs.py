@@ -1,5 +1,6 @@
 """An asv environment over a scratch repository, driven in this process."""
 
+import json
 import subprocess
 import zipfile
 
@@ -8,6 +9,7 @@ from asv.environment import get_environments
 from asv.repo import get_repo
 
 from asv_adapter.builds.installing import install
+from tests.projects import PYPROJECT
 
 
 class Installs:
@@ -49,3 +51,21 @@ def write_wheel(folder, name, version, requires=(), module=None):
         for file, text in files.items():
             wheel.writestr(file, text)
     return path
+
+
+MISSING = "ModuleNotFoundError"
+
+
+def flit(value, **files):
+    return {"pyproject.toml": PYPROJECT, "demo/__init__.py": f"X = {value}", **files}
+
+
+def requiring(*requirements):
+    return {**flit(1), "pyproject.toml": f"{PYPROJECT}dependencies = {json.dumps(requirements)}"}
+
+
+def backend(requires, name):
+    return f'[build-system]\nrequires = {json.dumps(requires)}\nbuild-backend = "{name}"\n'
+
+
+METADATA = '[project]\nname = "demo"\nversion = "1"\n'
