@@ -18,7 +18,7 @@ from tests.asv_results import write_definitions, write_result
 COMMITS = SERIES = 500
 PEAK_MB = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+assert subprocess.run(sys.argv[1:]).returncode in (0, 1)  # 1 says that something got slower.
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 """
 

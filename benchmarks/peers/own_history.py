@@ -85,35 +85,18 @@ def long_history(entries: int) -> Iterator[Ratio]:
 
 
 def tenfold() -> Iterator[Ratio]:
-    commands = {
-        "export": EXPORT,
-        "run ALL": ("run", "ALL"),
-        "regressions": ("regressions", "-b", "_[1-9]\\d*_"),
-    }
-    seconds = {}
-    for commits in (COMMITS, 10 * COMMITS):
-        with harness.scratch_project() as project:
-            releases = Releases(project, commits, SERIES, 10, SAMPLES)
-            for name, arguments in commands.items():
-                (seconds[name, commits],) = harness.side_by_side(partial(project.adapter, *arguments))
-            if commits > COMMITS:
-                for name, arguments in commands.items():
-                    yield Ratio(
-                        f"{name} at {commits} commits, against 10 times {COMMITS}",
-                        seconds[name, commits],
-                        10 * seconds[name, COMMITS],
-                        1.2,
-                    )
-                    yield Ratio(
-                        "  its peak memory", releases.peak_mb(BIN / "asv-adapter", *arguments), 300, 1, "MB"
-                    )
-                yield Ratio(
-                    "the API example's peak memory",
-                    releases.peak_mb(sys.executable, "-c", API_EXAMPLE),
-                    300,
-                    1,
-                    "MB",
-                )
+    with harness.scratch_project() as long, harness.scratch_project() as short:
+        releases = Releases(long, 10 * COMMITS, SERIES, 10, SAMPLES)
+        Releases(short, COMMITS, SERIES, 10, SAMPLES)
+        for arguments, code in ((EXPORT, 0), (("run", "ALL"), 0), (("regressions",), 1)):
+            calls = (partial(project.adapter, *arguments, code=code) for project in (long, short))
+            long_s, short_s = harness.side_by_side(*calls)
+            title = f"{arguments[0]} at {10 * COMMITS} commits, against 10 times {COMMITS}"
+            yield Ratio(title, long_s, 10 * short_s, 1.2)
+            yield Ratio("  its peak memory", releases.peak_mb(BIN / "asv-adapter", *arguments), 300, 1, "MB")
+        yield Ratio(
+            "the API example's memory", releases.peak_mb(sys.executable, "-c", API_EXAMPLE), 300, 1, "MB"
+        )
 
 
 def wide_results() -> Iterator[Ratio]:
@@ -123,15 +106,13 @@ def wide_results() -> Iterator[Ratio]:
         yield Ratio(
             f"compare --stored on 4,000 entries, against {RELEASE}", *harness.side_by_side(*calls), 0.125
         )
-    costs = []
-    for samples in (1000, SAMPLES):
-        with harness.scratch_project() as project:
-            releases = Releases(project, 2, SERIES, 10, samples)
-            arguments = "compare", "HEAD~1", "HEAD"
-            (took_s,) = harness.side_by_side(partial(project.adapter, *arguments))
-            costs.append((took_s, releases.peak_mb(BIN / "asv-adapter", *arguments)))
-    yield Ratio(f"compare beside 1,000 stored samples, against {SAMPLES}", costs[0][0], costs[1][0], 1.2)
-    yield Ratio("  its peak memory", costs[0][1], costs[1][1], 1.2, "MB")
+    with harness.scratch_project() as deep, harness.scratch_project() as shallow:
+        both = Releases(deep, 2, SERIES, 10, 1000), Releases(shallow, 2, SERIES, 10, SAMPLES)
+        arguments = "compare", "HEAD~1", "HEAD"
+        deep_s, shallow_s = harness.side_by_side(*(partial(r.project.adapter, *arguments) for r in both))
+        yield Ratio(f"compare beside 1,000 stored samples, against {SAMPLES}", deep_s, shallow_s, 1.2)
+        deep_mb, shallow_mb = (releases.peak_mb(BIN / "asv-adapter", *arguments) for releases in both)
+        yield Ratio("  its peak memory", deep_mb, shallow_mb, 1.2, "MB")
 
 
 def compare() -> Iterator[Ratio]:
