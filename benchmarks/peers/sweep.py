@@ -21,15 +21,16 @@ REAL = {
     "pyparsing": ("pyparsing", "pyparsing.Word(pyparsing.nums)[...].parse_string('12 ' * {size})"),
     "more-itertools": ("more_itertools", "list(more_itertools.chunked(range(100 * {size}), 3))"),
 }
+FORKING: dict[str, object] = {"launch_method": "forkserver"}
 TUNED = {
     "build_command": "python -m pip wheel --no-deps --no-build-isolation -w {build_cache_dir} {build_dir}",
     "install_command": "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}",
-    "launch_method": "forkserver",
+    **FORKING,
 }
 
 
 def per_commit(project: Project, package: str, call: str) -> list[float]:
-    """Seconds for asv with its defaults, for asv tuned, and for us."""
+    """Seconds for asv with its defaults, for asv tuned, and for us under the launch method of each."""
     calls = (BENCHMARK.format(index=i, call=call.format(size=10 + i)) for i in range(SERIES))
     project.write(
         {"measures/__init__.py": "", "measures/suite.py": f"import time, {package}\n{''.join(calls)}"}
@@ -46,9 +47,10 @@ def per_commit(project: Project, package: str, call: str) -> list[float]:
         }
         project.write({"asv.conf.json": json.dumps({**common, **folders, **keys})})
         project.asv("machine", "--yes")
-        if side == "ours":
+        is_ours = side.startswith("ours")
+        if is_ours:
             project.adapter("init")
-        run = project.adapter if side == "ours" else project.asv
+        run = project.adapter if is_ours else project.asv
         run("run", f"main~{COMMITS}^!")
         cost = seconds(lambda: run("run", f"main~{COMMITS}..main"))
         files = (project.root / folders["results_dir"]).glob("*/*-py*.json")
@@ -57,12 +59,13 @@ def per_commit(project: Project, package: str, call: str) -> list[float]:
         return cost / COMMITS
 
     stock = {"environment_type": "virtualenv"}
-    return [sweep("defaults", stock), sweep("tuned", stock | TUNED), sweep("ours", {})]
+    sides = {"defaults": stock, "tuned": stock | TUNED, "ours": {}, "ours-forking": FORKING}
+    return [sweep(side, keys) for side, keys in sides.items()]
 
 
-def ratios(name: str, defaults: float, tuned: float, ours: float) -> Iterator[Ratio]:
+def ratios(name: str, defaults: float, tuned: float, ours: float, ours_forking: float) -> Iterator[Ratio]:
     yield Ratio(f"a commit of {name}, against asv run with its defaults", ours, defaults, 0.1)
-    yield Ratio(f"a commit of {name}, against asv run tuned by hand", ours, tuned, 0.5)
+    yield Ratio(f"a commit of {name}, against asv run tuned by hand", ours_forking, tuned, 0.5)
 
 
 def compare() -> Iterator[Ratio]:
