@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from asv_adapter.records import Execution
+from asv_adapter.records import Execution, Visit
 
 LOCAL_LOG = "asv-adapter.log"
 MAX_LOG_BYTES = 16 << 20
@@ -21,7 +21,7 @@ SHORTEST_MASKED = 4
 NEVER_MASKED = ("true", "false", "none")
 
 _LIBRARY = re.compile(r".*/(site-packages|dist-packages|python3\.\d+t?)/")
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _STAGES = "|".join(map(re.escape, (NOT_BUILT, NOT_LOADED, NO_SETUP_CACHE)))
 _STAGE = re.compile(rf"({_STAGES}|A module in [\w/-]+ did not import\.) ")
 _OUR_WORDS = re.compile(
@@ -80,6 +80,10 @@ def shareable(execution: Execution, share: bool, environ: Mapping[str, str] = os
     return execution._replace(reason=reason, message="")
 
 
+def shareable_visit(visit: Visit, share: bool) -> Visit:
+    return visit if share or not visit.failure else visit._replace(failure=visit.failure.partition("\n")[0])
+
+
 def masked(text: str, environ: Mapping[str, str]) -> str:
     """With `$NAME` for the value of each environment variable, and no password in a URL."""
     names: dict[str, str] = {}
@@ -91,6 +95,11 @@ def masked(text: str, environ: Mapping[str, str]) -> str:
     if names:
         longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         text = re.sub(longest_first, lambda found: f"${names[found[0]]}", text)
+    return without_credentials(text)
+
+
+def without_credentials(text: str) -> str:
+    """Mask the user and password of each URL. Some indexes take a token as the user."""
     return _URL_CREDENTIALS.sub("****", text)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from asv import util
 
 from asv_adapter.errors import BuildError
+from asv_adapter.messages import without_credentials
 from asv_adapter.process.guarded import describe_exit
 
 _FIRST_ERROR = re.compile(
@@ -55,9 +56,12 @@ def summary(error: util.ProcessError) -> str:
     return without_credentials("\n".join(chosen) or str(error))[:_MESSAGE_CHARACTERS]
 
 
-def without_credentials(text: str) -> str:
-    """Mask the user and password of each URL. Some indexes take a token as the user."""
-    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)
+def is_independent_of_submodules(error: util.ProcessError | BuildError) -> bool:
+    """Whether the build would have failed with all its submodules too. Few failures prove that."""
+    if isinstance(error, BuildError):
+        return error.reason.startswith(("pyproject.toml ", "This commit does not support", "This commit has"))
+    kind, _ = _last_traceback(error.stderr.splitlines())
+    return isinstance(error, InstallerFailed) or kind in ("SyntaxError", "IndentationError")
 
 
 def _ending(error: util.ProcessError) -> str:

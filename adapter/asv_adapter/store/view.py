@@ -49,11 +49,13 @@ class View:
         as they were. A fresh clone then need not read the whole history to add one commit.
         """
         # Stored runs can teach the catalog, such as that a time is not in seconds. That bears on all results.
-        learned = None
-        while learned != (learned := self._present.catalog.encode()):
+        known = None
+        while known != self._present.catalog.encode():
+            known = self._present.catalog.encode()
             self._present.refresh()
             shown = self._check_all(migrate, trusting=not thorough and self.benchmarks.are_as_last_seen())
-        self.benchmarks.save(shown)
+        is_format_1 = layout.has_format_1(self._reader.folder) and not self._reader.editions.folder.exists()
+        self.benchmarks.save(shown, keep_format_1=is_format_1 and not migrate)
 
     def _check_all(self, migrate: bool, trusting: bool) -> set[tuple[str, str]] | None:
         """What all results show between them. None if that is unknown, as when one is damaged."""

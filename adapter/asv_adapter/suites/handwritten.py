@@ -31,11 +31,10 @@ from asv_adapter.records import (
 )
 from asv_adapter.suites import launch
 from asv_adapter.suites.asv_launcher import AsvLauncher
-from asv_adapter.suites.inputs import Reads
+from asv_adapter.suites.inputs import ASV_HOOKS, Reads
 from asv_adapter.suites.source import Listing, Sampling
 from asv_adapter.suites.worker import Message, failure_texts
 
-ASV_HOOKS = ("setup", "setup_cache", "teardown")
 # asv's own limit on discovery is `install_timeout`, which has this default.
 LISTING_TIMEOUT_S = 600.0
 SKIPPED = "The benchmark skipped itself, or returned NaN."
