@@ -20,6 +20,12 @@ def by_file():
     spec.loader.exec_module(module)
     return module.COST
 
+def unregistered():
+    spec = importlib.util.spec_from_file_location("copy_of_it", os.path.join(ROOT, "demo", "inner.py"))
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.COST
+
 def renamed():
     sys.path.insert(0, os.path.join(ROOT, "demo"))
     import inner
@@ -34,6 +40,7 @@ class A(asv_adapter.Benchmark):
 HANDWRITTEN = """
 def track_on_path(): return on_path()
 def track_by_file(): return by_file()
+def track_unregistered(): return unregistered()
 def track_renamed(): return renamed()
 
 class Cached:
@@ -61,6 +68,7 @@ def test_code_from_the_working_tree_is_a_failure_that_names_the_module(project, 
         "benchmark_renamed": TOOK.format("inner"),
         "track_on_path": 1,
         "track_by_file": TOOK.format("demo"),
+        "track_unregistered": TOOK.format("copy_of_it"),
         "track_renamed": TOOK.format("inner"),
         "track_it": "Its setup_cache did not finish. " + TOOK.format("demo"),
     }
@@ -95,11 +103,13 @@ class A(asv_adapter.Benchmark):
     assert values(project) == {"A.benchmark_b": 1e-9, "a.track_b": 1}
 
 
-def test_a_spawned_child_can_import_asv_adapter(project):
+def test_a_spawned_child_imports_asv_adapter_and_the_commits_code(project):
     body = """
         import multiprocessing
+        sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        import demo
 
-        def cost(): return 1e-9
+        def cost(): return demo.COST * 1e-9
 
         class A(asv_adapter.Benchmark):
             def benchmark_pool(self):
@@ -107,5 +117,54 @@ def test_a_spawned_child_can_import_asv_adapter(project):
                     self.report_benchmark(wall_time=pool.apply_async(cost).get(20))
     """
     history(project, [1], body)
+    project.write({"demo/__init__.py": "COST = 9"})
     project.adapter("run", "--samples", "2")
     assert values(project) == {"A.benchmark_pool": 1e-9}
+
+
+UP = "sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))\n"
+REPORT = """
+class A(asv_adapter.Benchmark):
+    def benchmark_x(self): self.report_benchmark(wall_time=COST * 1e-9)
+"""
+PACKAGED = {"pyproject.toml": PYPROJECT, "demo/__init__.py": "", "demo/core.py": "COST = 1"}
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "code", "keys", "expected"),
+    [
+        (PACKAGED, "demo", "from core import COST", {}, TOOK.format("core")),
+        (
+            {f"pkg/{name}": text for name, text in PACKAGED.items()},
+            "perf",
+            UP + "from pkg.demo.core import COST",
+            {"repo_subdir": "pkg"},
+            TOOK.format("pkg.demo"),
+        ),
+        (
+            {"demo.py": "", "tests/fixtures.py": "COST = 1"},
+            "tests/perf",
+            UP + "from fixtures import COST",
+            {},
+            1e-9,
+        ),
+    ],
+    ids=["among the modules", "repo_subdir", "a plain project's helper"],
+)
+def test_the_projects_files_are_told_from_helpers_in_any_layout(project, files, path, code, keys, expected):
+    start(project, {**files, f"{path}/a_benchmark.py": suite(code + REPORT)}, python=None)
+    project.configure(project="demo", **keys)
+    project.adapter("run", "--samples", "1", code=None)
+    assert [m.value or m.reason for m in stored(project).values()] == [expected]
+
+
+def test_a_package_that_the_commit_lacks_is_not_taken_from_a_clone_of_a_remote_repo(project):
+    code = (
+        UP.replace(")\n", " + '/src')\n")
+        + "try: from demo import COST\nexcept ImportError: from older import COST"
+    )
+    start(project, {"older.py": "COST = 1", "perf/a_benchmark.py": suite(code + REPORT)}, python=None)
+    project.configure(project="demo", repo=project.root.as_uri(), dvcs="git")
+    project.write({"src/demo/__init__.py": "COST = 9"})
+    project.adapter("run", "--samples", "1")
+    assert values(project) == {"A.benchmark_x": 1e-9}

@@ -6,6 +6,7 @@ compares the outcome with stock asv's, and so checks the private names and habit
 """
 
 import copy
+import errno
 import itertools
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -55,7 +56,7 @@ class Attempt(NamedTuple):
 
 
 class ServerError(Exception):
-    """asv's fork server did not start, or died."""
+    """asv's fork server died."""
 
 
 def address_of(definition: Definition, index: int) -> str:
@@ -97,8 +98,13 @@ def run_benchmarks(
     except (util.UserError, RuntimeError, OSError) as error:
         if isinstance(error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
-        if env.server is None:
+        if env.server is None or getattr(error, "errno", None) == errno.ENOSPC:
             raise
+        if "Failed to start server" in str(error):
+            raise UserError(
+                "asv's fork server did not start. Its socket needs a short TMPDIR, such as /tmp. "
+                'Set that, or "launch_method": "spawn" in asv.conf.json.'
+            ) from None
         raise ServerError(str(error)) from error
     finally:
         if env.server:
@@ -112,8 +118,13 @@ class _Server:
     """
 
     def __init__(self, guarded: Guarded) -> None:
-        self.stdout = guarded.process.stdout
-        self.poll = self.wait = guarded.end
+        self._guarded, self.stdout = guarded, guarded.process.stdout
+
+    def wait(self) -> Any:
+        return self._guarded.end()
+
+    def poll(self) -> Any:
+        return self.wait()
 
 
 class _Environment:

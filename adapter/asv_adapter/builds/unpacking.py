@@ -22,7 +22,7 @@ from asv_adapter.builds.wheel_files import Requirements, extract, read_metadata
 from asv_adapter.errors import BuildError
 
 # Where a project without packaging metadata may keep its packages, besides its root.
-_SOURCE_ROOTS = ("src", "lib", "python")
+SOURCE_ROOTS = ("src", "lib", "python")
 
 
 class Unpacker:
@@ -48,7 +48,7 @@ class Unpacker:
     def _add_plain_files(self, source: Path, site: Path) -> set[str]:
         """Make the files importable from a folder of their own, where they can overwrite nothing."""
         link([name for name, _ in walk(source, skip=".git")], source, self._files / SOURCE_FOLDER)
-        roots = [*(name for name in _SOURCE_ROOTS if _holds_packages(source / name)), ""]
+        roots = [*(name for name in SOURCE_ROOTS if _holds_packages(source / name)), ""]
         installed = self._layout.prefix / SOURCE_FOLDER
         lines = [f"{os.path.relpath(installed / root, self._layout.site)}\n" for root in roots]
         (site / "project-source.pth").write_text("".join(lines))

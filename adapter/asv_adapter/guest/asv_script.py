@@ -20,7 +20,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from . import imports, outcomes, reads, runner_internals
+from . import commit_guard, imports, outcomes, reads, runner_internals
 
 PLAIN = (str, int, float, list, dict, bool)
 
@@ -29,7 +29,7 @@ class Recorder:
     def __init__(self, spec: dict[str, Any]) -> None:
         self._spec, self._pid = spec, os.getpid()
         self._watch = reads.Watch(spec["checkout"])
-        self._commit = imports.guard_commit(spec)
+        self._commit = commit_guard.guard_commit(spec["guard"])
 
     def write(self, **record: Any) -> None:
         with open(self._spec["records"], "a") as file:

@@ -13,6 +13,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from .commit_guard import file_of
+
 
 class _NotingOpen:
     """Not a function, which would turn into a method where a class holds it as an attribute."""
@@ -47,7 +49,7 @@ class Watch:
         """What has been imported and opened since the last call."""
         modules = [sys.modules.get(name) for name in sys.modules.keys() - self._modules]
         self._modules = set(sys.modules)
-        imported = self._in_checkout(map(_file_of, modules), os.path.realpath)
+        imported = self._in_checkout(map(file_of, modules), os.path.realpath)
         files = (os.path.join(self._folder, os.fsdecode(name)) for name in list(self._opened))
         opened = self._in_checkout(files, self._as_named)
         self._opened.clear()
@@ -64,11 +66,3 @@ class Watch:
         )
         resolved = {resolve(file) for file in candidates if "\0" not in file}
         return sorted(file for file in resolved if file.startswith(self._checkout))
-
-
-def _file_of(module: object) -> object:
-    try:
-        # Not getattr: that would wake TensorFlow's lazy modules.
-        return object.__getattribute__(module, "__dict__").get("__file__")
-    except AttributeError:
-        return None

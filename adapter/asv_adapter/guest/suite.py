@@ -17,7 +17,7 @@ def load(worker: Worker) -> NoReturn:
     spec = worker.spec
     if spec["path"]:
         sys.path.insert(0, os.path.dirname(spec["path"]))
-    elif not spec["built"]:
+    elif not spec["guard"]:
         sys.path.append(spec["checkout"])
     handover = Handover(worker.report, lambda: worker.serve(BenchmarkSuite(spec)))
     handover.run(spec["path"], spec["module"], spec["args"])

@@ -16,7 +16,7 @@ import threading
 import time
 from typing import Any, NoReturn, Protocol
 
-from . import forking, imports, processes, reads
+from . import commit_guard, forking, imports, processes, reads
 from .outcomes import outcome_of
 
 Message = dict[str, Any]
@@ -38,7 +38,7 @@ class Worker:
         self.spec: Message = json.loads(self._requests.readline())
         self._records: int | None = None
         self.watch = reads.Watch(self.spec["checkout"])
-        self._commit = imports.guard_commit(self.spec)
+        self._commit = commit_guard.guard_commit(self.spec["guard"])
 
     def report(self, entry: Message) -> None:
         if self._records is not None:

@@ -48,8 +48,6 @@ class HandwrittenSource:
         self._suite, self._definitions, self._conf = suite, definitions, project.conf
         self._checkout, self._root = launch.checkout_of(project), project.benchmark_dir
         self._build, self._spec = build, launch.commit_spec(project, suite, build)
-        # asv imports the benchmarks from the working tree, even if the project installs them too.
-        self._spec["packages"] = sorted(build.packages - {self._root.name})
         self._started_at_ms = now_ms()
         self._loaded: set[str] = set()
         self._imported: dict[str, set[str]] = defaultdict(set)

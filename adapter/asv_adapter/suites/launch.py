@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from asv_adapter.builds.build import Build
+from asv_adapter.builds.unpacking import SOURCE_ROOTS
 from asv_adapter.guest.syntax import QUOTE
 from asv_adapter.project.project import Project
 from asv_adapter.project.settings import Suite
@@ -52,11 +53,33 @@ def own_folder(project: Project, suite: Suite) -> Path | None:
 def commit_spec(project: Project, suite: Suite, build: Build) -> dict[str, object]:
     """What a guest needs to tell the commit's code from the working tree's."""
     helpers = own_folder(project, suite)
+    guard = _guard_spec(project, helpers, build) if build.commit else None
+    return {"checkout": str(checkout_of(project)), "helpers": helpers and str(helpers), "guard": guard}
+
+
+def _guard_spec(project: Project, siblings: Path | None, build: Build) -> dict[str, object]:
+    tree = (project.root / project.conf.get("repo", ".")).resolve()
+    if not tree.is_dir():  # A URL. The config may still sit in a clone of it.
+        tree = next((f for f in (project.root, *project.root.parents) if (f / ".git").exists()), project.root)
+    roots = {tree / (project.conf.get("repo_subdir") or "") / name for name in ("", *SOURCE_ROOTS)}
+    # An old commit may install the project under another name, or not at all.
+    named = str(project.conf.get("project", "")).lower().replace("-", "_")
+    in_tree = {named} if any((root / named / "__init__.py").is_file() for root in roots) else set()
+    # asv imports the benchmarks from the working tree, even if the project installs them too.
+    packages = (build.packages | in_tree) - {"", project.benchmark_dir.name}
+    sources = {root / name for root in roots for name in packages}
+    helpers = siblings
+    for source in [source for source in sources if siblings and siblings.is_relative_to(source)]:
+        if source.name.lower() != named and len(packages) > 1:
+            sources.remove(source)  # Such as `tests`, which is installed only by the way.
+        elif source == siblings:
+            helpers = None  # The suite sits among the project's own modules.
     return {
-        "checkout": str(checkout_of(project)),
+        "working_tree": str(tree),
+        "packages": sorted(packages),
+        "sources": sorted(map(str, sources)),
+        "siblings": siblings and str(siblings),
         "helpers": helpers and str(helpers),
-        "built": build.commit is not None,
-        "packages": sorted(build.packages),
     }
 
 
