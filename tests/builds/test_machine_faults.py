@@ -69,6 +69,10 @@ def test_a_build_that_the_machine_ends(sweeps, project):
         ("c++: fatal error: Killed signal terminated program cc1plus", "memory"),
         ("a.cc:1:1: fatal error: error writing to a.s: Disk quota exceeded", "disk"),
         ("error: command 'gcc' failed: No such file or directory", "compiler"),
+        ("subprocess.CalledProcessError: Command '['cc']' died with <Signals.SIGKILL: 9>.", "memory"),
+        ("process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)", "memory"),
+        ("x.c:1:20: error: 'SIGKILL' undeclared (first use in this function)", None),
+        ("AttributeError: module 'signal' has no attribute 'SIGKILL'", None),
         ("urllib.error.HTTPError: HTTP Error 404: Not Found", None),
         ('a.c:3:1: error: expected ;\n    3 | puts("Connection refused")', None),
         ('  File "setup.py", line 1\n    print "No space left on device"\nSyntaxError: invalid', None),
@@ -82,6 +86,23 @@ def test_whose_fault_an_output_shows(tmp_path, output, words):
             check_machine(error, tmp_path)
     else:
         check_machine(error, tmp_path)
+
+
+def test_the_commits_own_compiler_error_outranks_a_network_warning(tmp_path):
+    (tmp_path / "project/pkg").mkdir(parents=True)
+    (tmp_path / "project/pkg/x.c").touch()
+
+    def check(line, kind=ProcessError):
+        check_machine(kind(["make"], 1, "", f"warning: cache: Connection refused\n{line}"), tmp_path, "pkg")
+
+    check("x.c:1:1: error: expected ;")
+    for line, kind in (
+        ("elsewhere.c:1:1: error: expected ;", ProcessError),
+        ("x.c:1:1: fatal error: fetched.h: No such file or directory", ProcessError),
+        ("x.c:1:1: error: expected ;", InstallerFailed),
+    ):
+        with pytest.raises(UserError, match="network"):
+            check(line, kind)
 
 
 def test_a_silent_installer_is_the_networks_fault_and_a_silent_build_is_not(tmp_path):

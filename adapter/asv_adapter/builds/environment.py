@@ -193,7 +193,7 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
         except (util.ProcessError, BuildError) as error:
             cause = str(error)
             if isinstance(error, util.ProcessError):
-                check_machine(error, self._layout.prefix)
+                check_machine(error, self._layout.prefix, self._config.repo_subdir)
                 cause = summary(error)
             missing = self._checkout.missing_submodules
             if missing and not is_independent_of_submodules(error):

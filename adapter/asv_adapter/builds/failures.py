@@ -27,6 +27,7 @@ _TOOL_ERRORS = {
     "Compiler error": re.compile(r"^\s*(.+?):(\d{1,9})(?::\d+)?: (?:fatal )?error\b"),
     "CMake error": re.compile(r"^\s*CMake Error at (.+?):(\d{1,9})\b"),
 }
+_MISSING_HEADER = re.compile(r"No such file or directory|file not found")
 _FRAME = re.compile(r'^( *)  File "(.+)", line (\d{1,9})(?:, in (.+))?$')
 _EXCEPTIONS = {
     name
@@ -54,6 +55,15 @@ def summary(error: util.ProcessError) -> str:
     raised = [line for line in lines if _PYTHON_ERROR.match(line)][-1:]
     chosen = lines[causes[0] :][:_MESSAGE_LINES] if causes else raised or lines[-_MESSAGE_LINES:]
     return without_credentials("\n".join(chosen) or str(error))[:_MESSAGE_CHARACTERS]
+
+
+def has_own_compiler_error(error: util.ProcessError, checkout: Path, source: Path) -> bool:
+    """Whether the first one lies in the checkout. A missing header does not count: it may be a download."""
+    lines = f"{error.stdout}\n{error.stderr}".splitlines()
+    found = next(filter(None, map(_TOOL_ERRORS["Compiler error"].match, lines)), None)
+    if not found or isinstance(error, InstallerFailed) or _MISSING_HEADER.search(found.string):
+        return False
+    return _place(source / found[1], int(found[2]), checkout) is not None
 
 
 def is_independent_of_submodules(error: util.ProcessError | BuildError) -> bool:

@@ -71,7 +71,7 @@ def _install(env: Any, conf: Any, repo: Any, commit: str, layout: Layout) -> Non
     try:
         env.install_project(conf, repo, commit)
     except util.ProcessError as error:
-        check_machine(error, layout.prefix)
+        check_machine(error, layout.prefix, conf.repo_subdir)
         if Path(error.args[0]).name == "git" and {"clone", "checkout", "submodule"} & set(error.args):
             raise UserError(
                 f"git cannot check it out: {summary(error)}\nFor a partial clone, or a submodule that "

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from asv import util
 
-from asv_adapter.builds.failures import InstallerFailed
+from asv_adapter.builds.failures import InstallerFailed, has_own_compiler_error
+from asv_adapter.builds.layout import Layout
 from asv_adapter.errors import UserError
 
 INDEX_DOWN = "The package index does not answer. Check the network and pip's settings, and run again."
@@ -23,7 +24,9 @@ _NO_NETWORK = (
 _SIGNS = {
     _DISK_FULL: r"No space left on device|Disk quota exceeded",
     _OUT_OF_MEMORY: (
-        r"Killed signal terminated program|unable to execute command: Killed|\] Killed$|SIGKILL"
+        r"Killed signal terminated program|unable to execute command: Killed|\] Killed$"
+        r"|died with <Signals\.SIGKILL|signal: 9, SIGKILL|\bsignal:? (9 \()?SIGKILL\b"
+        r"|(?i:killed|terminated) (by|with) SIGKILL"
         r"|failed with exit code -9\b|Cannot allocate memory|virtual memory exhausted"
         r"|out of memory allocating|^MemoryError\b"
     ),
@@ -63,13 +66,17 @@ def index_failed(output: str) -> bool:
     return gave_up or (unresolved and bool(_UNANSWERED.search(output)))
 
 
-def check_machine(error: util.ProcessError, prefix: Path) -> None:
+def check_machine(error: util.ProcessError, prefix: Path, repo_subdir: str | None = None) -> None:
     """Raise UserError if the commit is not to blame for the error. `prefix` is the environment's folder."""
     output = f"{error.stdout}\n{error.stderr}"
     if index_failed(output):
         raise UserError(INDEX_DOWN) from error
     lines = [line.strip() for line in _RETRY.sub("", _QUOTED_SOURCE.sub("", output)).splitlines()]
+    checkout = Layout(prefix).checkout
     for message, sign in _SIGNS.items():
+        # Builds also warn of connections that they can do without, such as to a compiler cache.
+        if message == _NO_NETWORK and has_own_compiler_error(error, checkout, checkout / (repo_subdir or "")):
+            continue
         if line := next(filter(re.compile(sign).search, lines), None):
             raise UserError(f"{line[:300]}\n{message}") from error
     if error.retcode in (-signal.SIGKILL, 128 + signal.SIGKILL):
