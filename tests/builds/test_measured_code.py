@@ -111,6 +111,14 @@ def test_which_requirements_are_in_the_repository(tmp_path, requirement, found):
         locator.locate(Wanted.parse("gone @ file:libs/gone"), checkout)
 
 
+def test_a_uv_source_that_the_commit_lacks_comes_from_the_index(tmp_path):
+    checkout = tmp_path / "env/project"
+    checkout.mkdir(parents=True)
+    (tmp_path / "vendor/six").mkdir(parents=True)
+    (checkout / "pyproject.toml").write_text('[tool.uv.sources]\nsix = {path = "vendor/six"}')
+    assert PackageLocator(checkout, tmp_path, "3.12.1").locate(Wanted.parse("six"), checkout) is None
+
+
 def test_a_src_folder_without_packaging_metadata(sweeps, project, shared_env_dir):
     commits = [project.commit({"src/demo/__init__.py": f"COST = {cost}"}) for cost in (1, 9)]
     sweeps.run("ALL")

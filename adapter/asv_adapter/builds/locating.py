@@ -1,5 +1,6 @@
 """Which requirements mean a package in the repository, and where the commit's own copy of it is."""
 
+import contextlib
 import functools
 import glob
 import os
@@ -86,8 +87,11 @@ class PackageLocator:
                     raise BuildError(
                         "A workspace member is missing.", f"{wanted.name} is no member of the uv workspace"
                     )
-                path = source.get("path")
-                return self._in_the_checkout(folder / path) if isinstance(path, str) else None
+                if isinstance(path := source.get("path"), str):
+                    # Git may ignore that path. pip reads no uv sources, and would ask the index.
+                    with contextlib.suppress(BuildError):
+                        return self._in_the_checkout(folder / path)
+                return None
         return None
 
     def is_external(self, requirement: str, asker: Path) -> bool:
