@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
+from asv_adapter.builds.dependencies import Dependencies
+from asv_adapter.builds.layout import Layout
 from asv_adapter.builds.pip_settings import build_settings
+from asv_adapter.builds.programs import Programs
 from asv_adapter.errors import UserError
 from tests.builds.installs import write_wheel
 from tests.builds.sweeps import package, with_hooks
@@ -66,6 +69,25 @@ def test_ordinary_constraints_reach_a_build_only_under_older_pip(tmp_path):
     assert list(build_settings(environ, (25, 0)).constraints) == ["all.txt"]
     assert list(build_settings(environ, (26, 2)).constraints) == []
     assert list(build_settings(environ | {"PIP_BUILD_CONSTRAINT": "b.txt"}, (26, 0)).constraints) == ["b.txt"]
+
+
+def test_resolved_sets_last_only_while_the_constraints_say_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(Dependencies, "_install", lambda *arguments, known: {})
+    layout, pins = Layout(tmp_path), tmp_path / "pins.txt"
+    layout.work.mkdir()
+
+    def under(constraint):
+        environ = {"ASV_CONF_DIR": str(tmp_path), "PIP_CONFIG_FILE": os.devnull, "PIP_CONSTRAINT": constraint}
+        return Dependencies(layout, Programs(environ, 1))
+
+    under("").create({})
+    assert under(os.devnull).are_current()
+    for text in ("six==1.15.0", "six==1.16.0"):
+        pins.write_text(text)
+        assert not under("pins.txt").are_current()
+        under("pins.txt").create({})
+        assert all(under(name).are_current() for name in ("pins.txt", str(pins), pins.as_uri()))
+    assert not under("").are_current()
 
 
 def test_a_pip_conf_that_cannot_be_read_is_named_and_not_quoted(tmp_path):

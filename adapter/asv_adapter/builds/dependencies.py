@@ -24,6 +24,7 @@ from asv_adapter.builds.layout import (
     read_note,
     write_note,
 )
+from asv_adapter.builds.pip_settings import install_constraints
 from asv_adapter.builds.placement import Placement
 from asv_adapter.builds.programs import Programs
 from asv_adapter.builds.trees import Tree, link, remove
@@ -67,8 +68,10 @@ class Dependencies:
         entries = [pip_arguments(key, version) for key, version in requirements.items()]
         # An entry's own options, such as --no-deps or --pre, must not spread to the others.
         plain = [entry[0] for entry in entries if len(entry) == 1]
+        constraints = install_constraints(self._programs.environ)
         added = self._install([plain, *(entry for entry in entries if len(entry) > 1)], known={})
-        write_note(self._note, named=[r for r in plain if _is_named(r)], sets={fingerprint([]): added})
+        named = [requirement for requirement in plain if _is_named(requirement)]
+        write_note(self._note, named=named, constraints=constraints, sets={fingerprint([]): added})
 
     def place(self, project: Tree, tools: Sequence[str]) -> list[str]:
         """Install the project with what it requires. Returns an identity for each of the latter."""
@@ -133,8 +136,10 @@ class Dependencies:
         fresh = (info for info in self._resolve([], []) if distribution_name(info) == name)
         return tuple(int(number) for number in re.findall(r"\d+", next(fresh, "").partition("-")[2]))
 
-    def exist(self) -> bool:
-        return bool(read_note(self._note))
+    def are_current(self) -> bool:
+        """Every set starts from the matrix's, so other constraints call for a fresh environment."""
+        note = read_note(self._note)
+        return bool(note) and note.get("constraints", []) == install_constraints(self._programs.environ)
 
     def _install(self, batches: Sequence[Sequence[str]], known: Mapping[str, str]) -> dict[str, str]:
         """Returns the stored folder of each distribution that is ours to place afterwards."""

@@ -124,13 +124,13 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
     def check_presence(self) -> bool:
         try:
             refuse_windows()
-        except UserError as error:
+            return (
+                read_note(self._ready) == self._purpose
+                and Dependencies(self._layout, self._programs).are_current()
+                and self._layout.python.exists()
+            )
+        except (UserError, OSError) as error:
             raise util.UserError(str(error)) from error
-        return (
-            read_note(self._ready) == self._purpose
-            and Dependencies(self._layout, self._programs).exist()
-            and self._layout.python.exists()
-        )
 
     def populate(self) -> None:
         _announce_change()

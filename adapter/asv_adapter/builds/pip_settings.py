@@ -5,8 +5,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
-from asv_adapter.builds.layout import file_hash
+from asv_adapter.builds.layout import file_hash, fingerprint
 from asv_adapter.errors import UserError
 
 
@@ -33,15 +34,26 @@ def build_settings(environ: Mapping[str, str], pip_version: tuple[int, ...]) -> 
     # Before 26.2, pip let ordinary constraints reach the build requirements too.
     inherited = installing.get("constraint", "") if pip_version < (26, 2) else ""
     names = building.get("build-constraint", inherited).split()
-    files = {name: Path(environ["ASV_CONF_DIR"], name) for name in names}
     return BuildSettings(
         _config_settings([layer["config-settings"] for layer in layers if "config-settings" in layer]),
-        {name: file_hash(file.resolve()) if file.is_file() else "" for name, file in files.items()},
+        {name: _constraints_hash(name, environ) for name in names},
         # A quirk of pip: PIP_NO_BUILD_ISOLATION=0 is what turns isolation off.
         isolated=is_true(building.get("no-build-isolation", "1")),
         with_dependencies=not is_true(installing.get("no-deps", installing.get("no-dependencies", ""))),
         any_python=is_true(installing.get("ignore-requires-python", "")),
     )
+
+
+def install_constraints(environ: Mapping[str, str]) -> list[str]:
+    """For the dependencies: the hash of each file of constraints, or of its name if it is not local."""
+    names = pip_settings(environ).get("constraint", "").split()
+    # A URL may hold a password, and the result is written to a note.
+    return sorted({_constraints_hash(n, environ) or fingerprint(n) for n in names if n != os.devnull})
+
+
+def _constraints_hash(name: str, environ: Mapping[str, str]) -> str:
+    file = Path(environ["ASV_CONF_DIR"], unquote(urlsplit(name).path) if name.startswith("file:") else name)
+    return file_hash(file.resolve()) if file.is_file() else ""
 
 
 def is_true(value: str) -> bool:
