@@ -3,6 +3,7 @@
 import functools
 import http.server
 import os
+import subprocess
 import sys
 import threading
 
@@ -73,6 +74,8 @@ def test_a_build_that_the_machine_ends(sweeps, project):
         ("process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)", "memory"),
         ("x.c:1:20: error: 'SIGKILL' undeclared (first use in this function)", None),
         ("AttributeError: module 'signal' has no attribute 'SIGKILL'", None),
+        ("error: command 'swig' failed: No such file or directory", "needs swig"),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'src/a.cc'", None),
         ("urllib.error.HTTPError: HTTP Error 404: Not Found", None),
         ('a.c:3:1: error: expected ;\n    3 | puts("Connection refused")', None),
         ('  File "setup.py", line 1\n    print "No space left on device"\nSyntaxError: invalid', None),
@@ -103,6 +106,28 @@ def test_the_commits_own_compiler_error_outranks_a_network_warning(tmp_path):
     ):
         with pytest.raises(UserError, match="network"):
             check(line, kind)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_the_machines"),
+    [
+        ("run(['absent9'])", True),
+        ("run(['./absent9'])", False),
+        ("run('absent9 --version')", False),
+        ("run(['true'], cwd='absent9')", False),
+        ("open('absent9')", False),
+        ("try: run(['absent9'])\nexcept OSError: {}['fallback']", False),
+    ],
+)
+def test_a_program_that_is_not_installed(tmp_path, code, is_the_machines):
+    (tmp_path / "hooks.py").write_text(f"from subprocess import run\n{code}")
+    done = subprocess.run([sys.executable, "-S", "hooks.py"], cwd=tmp_path, capture_output=True, text=True)
+    error = ProcessError(["The build backend"], done.returncode, "", done.stderr)
+    if is_the_machines:
+        with pytest.raises(UserError, match="needs absent9, which is not on the PATH"):
+            check_machine(error, tmp_path)
+    else:
+        check_machine(error, tmp_path)
 
 
 def test_a_silent_installer_is_the_networks_fault_and_a_silent_build_is_not(tmp_path):

@@ -17,6 +17,10 @@ INDEX_DOWN = "The package index does not answer. Check the network and pip's set
 _DISK_FULL = "A disk is full. Free some space for `env_dir` and for temporary files, and run again."
 _OUT_OF_MEMORY = "The build was killed, or ran out of memory. Free some memory, and run again."
 _NO_COMPILER = "The build needs a compiler that is not on the PATH. Install it, and run again."
+_NO_PROGRAM = (
+    "The build needs {}, which is not on the PATH. Install it and run again, "
+    "or leave this commit out of the range."
+)
 _NO_NETWORK = (
     "The build could not download something. Check the network and run again, "
     "or leave this commit out of the range."
@@ -31,7 +35,8 @@ _SIGNS = {
         r"|out of memory allocating|^MemoryError\b"
     ),
     _NO_COMPILER: (
-        r"command '[^']*(cc|\+\+|clang)' failed: No such file|No such file or directory: '[^']*(cc|\+\+)'"
+        r"command '[^']*(cc|\+\+|clang)' failed: No such file"
+        r"|No such file or directory: '[^']*(?<!\.)(cc|\+\+)'"
         r"|No CMAKE_\w+_COMPILER could be found|CMAKE_\w+_COMPILER not set|Unknown compiler\(s\)"
     ),
     _NO_NETWORK: (
@@ -44,6 +49,11 @@ _SIGNS = {
 }
 # Compilers and tracebacks quote source code, which may hold any of those words.
 _QUOTED_SOURCE = re.compile(r'^ *\d+ \|.*|^( *)File ".*", line \d+.*(\n\1 +.*)*', re.MULTILINE)
+# A name with a slash is a file of the commit. One with a space is a command line that was not split.
+_NOT_STARTED = re.compile(
+    r", in _execute_child\n(?:.*\n){0,2}? *FileNotFoundError: \[Errno 2\] [^:\n]+: '([^'/\s]+)'"
+    r"|error: command '([^'/\s]+)' failed: No such file"
+)
 # pip prints this for a try that failed, even if the next one works.
 _RETRY = re.compile(r"^.*WARNING: Retrying .*", re.MULTILINE)
 # In pip's full log only. For a package that they lack, indexes answer 404, 403 or 410.
@@ -66,6 +76,16 @@ def index_failed(output: str) -> bool:
     return gave_up or (unresolved and bool(_UNANSWERED.search(output)))
 
 
+def _missing_program(output: str) -> str | None:
+    """The program that the build ended for lack of. An earlier traceback may be one that it survived."""
+    last_traceback = output.rpartition("Traceback (most recent call last):")[2]
+    if not (found := _NOT_STARTED.search(last_traceback)):
+        return None
+    name = found[1] or found[2]
+    # subprocess reports a missing working folder in the same words.
+    return None if re.search(rf"""cwd\s*=\s*["']{re.escape(name)}["']""", last_traceback) else name
+
+
 def check_machine(error: util.ProcessError, prefix: Path, repo_subdir: str | None = None) -> None:
     """Raise UserError if the commit is not to blame for the error. `prefix` is the environment's folder."""
     output = f"{error.stdout}\n{error.stderr}"
@@ -79,6 +99,8 @@ def check_machine(error: util.ProcessError, prefix: Path, repo_subdir: str | Non
             continue
         if line := next(filter(re.compile(sign).search, lines), None):
             raise UserError(f"{line[:300]}\n{message}") from error
+    if program := _missing_program(output):
+        raise UserError(_NO_PROGRAM.format(program)) from error
     if error.retcode in (-signal.SIGKILL, 128 + signal.SIGKILL):
         raise UserError(_OUT_OF_MEMORY) from error
     if error.retcode == util.TIMEOUT_RETCODE and isinstance(error, InstallerFailed):
