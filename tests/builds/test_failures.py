@@ -1,11 +1,15 @@
 """A failed build's reason holds nothing that the build printed."""
 
 import pickle
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from asv.util import TIMEOUT_RETCODE, ProcessError
 
-from asv_adapter.builds.failures import InstallerFailed, build_error
+from asv_adapter.asv_compat.internals import build_requirements, tolerating_bad_pyproject
+from asv_adapter.builds.failures import InstallerFailed, build_error, is_independent_of_submodules
+from asv_adapter.builds.pyproject import read_table
 from asv_adapter.errors import BuildError
 
 TRACEBACK = """\
@@ -78,3 +82,19 @@ def test_both_parts_survive_pickling():
     for error, message in ((BuildError("reason", "message"), "message"), (BuildError("reason"), "reason")):
         copy = pickle.loads(pickle.dumps(error))
         assert (copy.reason, str(copy)) == ("reason", message)
+
+
+def test_broken_metadata_is_not_put_down_to_a_submodule(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[project")
+    with pytest.raises(BuildError) as caught:
+        read_table(tmp_path)
+    assert is_independent_of_submodules(pickle.loads(pickle.dumps(caught.value)))
+    assert not is_independent_of_submodules(BuildError(caught.value.reason))
+
+
+def test_a_byte_order_mark_is_skipped_and_kept_from_asv(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text('[build-system]\nrequires = ["a"]', encoding="utf-8-sig")
+    assert build_requirements(tmp_path) == read_table(tmp_path, "build-system")["requires"] == ["a"]
+    monkeypatch.chdir(tmp_path)
+    with tolerating_bad_pyproject(SimpleNamespace(env_dir="env")):
+        assert not Path("pyproject.toml").exists()

@@ -1,5 +1,6 @@
 """Every private name of asv that we use. tests/asv_compat/test_internals.py checks each against asv."""
 
+import codecs
 import contextlib
 import copy
 import os
@@ -89,15 +90,26 @@ class CustomCreation:
         self.populate()
 
 
+def read_pyproject(folder: Path) -> dict[str, Any]:
+    """Empty if the folder has no pyproject.toml. A byte order mark is skipped."""
+    file = folder / "pyproject.toml"
+    return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
+
+
 def build_requirements(folder: Path) -> list[str] | None:
-    """Those of the folder's pyproject.toml, read as asv reads them. None if asv would raise an exception."""
+    """Those of the folder's pyproject.toml. None if that is broken."""
     try:
-        with (folder / "pyproject.toml").open("rb") as file:
-            return [str(text) for text in tomllib.load(file).get("build-system", {}).get("requires", [])]
-    except FileNotFoundError:
-        return []
+        return [str(text) for text in read_pyproject(folder).get("build-system", {}).get("requires", [])]
     except (OSError, ValueError, RecursionError, AttributeError, TypeError):
         return None
+
+
+def _asv_can_read_pyproject(folder: Path) -> bool:
+    """Unlike us, asv trips over a byte order mark, and over a folder of that name."""
+    file = folder / "pyproject.toml"
+    if build_requirements(folder) is None or file.is_dir():
+        return False
+    return not (file.is_file() and file.read_bytes().startswith(codecs.BOM_UTF8))
 
 
 @contextlib.contextmanager
@@ -107,7 +119,7 @@ def tolerating_bad_pyproject(conf: Any) -> Iterator[Any]:
     asv's constructor reads the pyproject.toml of the working folder, and raises if that is broken.
     It then runs in an empty folder instead.
     """
-    if build_requirements(Path.cwd()) is not None:
+    if _asv_can_read_pyproject(Path.cwd()):
         yield conf
         return
     anywhere = copy.copy(conf)

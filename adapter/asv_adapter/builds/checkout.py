@@ -40,7 +40,9 @@ class Checkout:
                 self._switch(repository, commit)
         except util.ProcessError as error:
             if _BAD_NAME.search(error.stderr):
-                raise BuildError("This commit has a file name that git refuses.", summary(error)) from error
+                raise BuildError(
+                    "This commit has a file name that git refuses.", summary(error), despite_submodules=True
+                ) from error
             remedy = (
                 "This is a partial clone: check that its remote can be reached, and run again."
                 if self._is_partial

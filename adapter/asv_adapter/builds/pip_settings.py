@@ -24,13 +24,13 @@ class BuildSettings(NamedTuple):
 
 def pip_settings(environ: Mapping[str, str]) -> dict[str, str]:
     """Those of `pip install`."""
-    return {key: value for layer in _layers(environ, "install") for key, value in layer.items()}
+    return _merged(_layers(environ, "install"))
 
 
 def build_settings(environ: Mapping[str, str], pip_version: tuple[int, ...]) -> BuildSettings:
     """asv builds with `pip wheel`, and installs with `pip install`."""
     layers = _layers(environ, "wheel")
-    building, installing = {k: v for layer in layers for k, v in layer.items()}, pip_settings(environ)
+    building, installing = _merged(layers), pip_settings(environ)
     # Before 26.2, pip let ordinary constraints reach the build requirements too.
     inherited = installing.get("constraint", "") if pip_version < (26, 2) else ""
     names = building.get("build-constraint", inherited).split()
@@ -86,6 +86,10 @@ def _layers(environ: Mapping[str, str], command: str) -> list[dict[str, str]]:
             sections[section].update({_normal(key): value for key, value in parser.items(section)})
     variables = {_normal(name[4:]): value for name, value in environ.items() if name.startswith("PIP_")}
     return [{k: v for k, v in layer.items() if v} for layer in (*sections.values(), variables)]
+
+
+def _merged(layers: list[dict[str, str]]) -> dict[str, str]:
+    return {key: value for layer in layers for key, value in layer.items()}
 
 
 def _files(environ: Mapping[str, str]) -> list[Path]:

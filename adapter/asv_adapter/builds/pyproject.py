@@ -1,20 +1,19 @@
 """What a folder's packaging metadata says."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
+from asv_adapter.asv_compat.internals import read_pyproject
 from asv_adapter.errors import BuildError
 
 
 def read_table(folder: Path, *keys: str) -> dict[str, Any]:
     """One table of the folder's pyproject.toml, such as "tool", "uv". Empty if there is none."""
-    file = folder / "pyproject.toml"
     try:
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
+        table = read_pyproject(folder)
     except (ValueError, RecursionError) as error:
         problem = "pyproject.toml is not valid TOML"
-        raise BuildError(f"{problem}.", f"{problem}: {error}") from error
+        raise BuildError(f"{problem}.", f"{problem}: {error}", despite_submodules=True) from error
     for key in keys:
         table = table[key] if isinstance(table.get(key), dict) else {}
     return table

@@ -132,7 +132,9 @@ def _build_library() -> Iterator[Any]:
         with warnings.catch_warnings(action="ignore"):
             yield build
     except build.BuildException as error:
-        raise BuildError("pyproject.toml has no valid [build-system].", str(error)) from error
+        raise BuildError(
+            "pyproject.toml has no valid [build-system].", str(error), despite_submodules=True
+        ) from error
     except build.BuildBackendException as error:
         cause = error.exception
         if isinstance(cause, util.ProcessError):
