@@ -84,7 +84,9 @@ def test_a_submodule_that_the_build_does_not_need(sweeps, project, other):
     project.write(package())
     add_submodule_out_of_reach(project, other, "tests/data")
     project.commit(package(code="COST = 2"))
-    assert sweeps.run("ALL").stderr.count("The submodule tests/data cannot be fetched") == 1
+    notes = sweeps.run("ALL").stderr
+    assert notes.count("The submodule tests/data cannot be fetched") == 1
+    assert "again with `asv-adapter run --force`" in notes
     assert (sweeps.cost("HEAD^"), sweeps.cost()) == (1, 2)
     project.commit({"pyproject.toml": "[project"})
     assert "not valid TOML" in sweeps.run(code=3).stderr

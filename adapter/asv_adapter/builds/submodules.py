@@ -91,7 +91,8 @@ def is_inside_a_package(path: str, packages: Collection[str]) -> bool:
 def note(path: str) -> str:
     return (
         f"The submodule {path} cannot be fetched, so commits are built without it. "
-        f"If the benchmarks need it, {_REMEDY}."
+        f"If the benchmarks need it, {_REMEDY}, "
+        "then measure those commits again with `asv-adapter run --force`."
     )
 
 
