@@ -3,6 +3,7 @@
 import functools
 import http.server
 import os
+import subprocess
 import sys
 import threading
 
@@ -69,6 +70,12 @@ def test_a_build_that_the_machine_ends(sweeps, project):
         ("c++: fatal error: Killed signal terminated program cc1plus", "memory"),
         ("a.cc:1:1: fatal error: error writing to a.s: Disk quota exceeded", "disk"),
         ("error: command 'gcc' failed: No such file or directory", "compiler"),
+        ("subprocess.CalledProcessError: Command '['cc']' died with <Signals.SIGKILL: 9>.", "memory"),
+        ("process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)", "memory"),
+        ("x.c:1:20: error: 'SIGKILL' undeclared (first use in this function)", None),
+        ("AttributeError: module 'signal' has no attribute 'SIGKILL'", None),
+        ("error: command 'swig' failed: No such file or directory", "needs swig"),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'src/a.cc'", None),
         ("urllib.error.HTTPError: HTTP Error 404: Not Found", None),
         ('a.c:3:1: error: expected ;\n    3 | puts("Connection refused")', None),
         ('  File "setup.py", line 1\n    print "No space left on device"\nSyntaxError: invalid', None),
@@ -79,6 +86,45 @@ def test_whose_fault_an_output_shows(tmp_path, output, words):
     error = ProcessError(["make"], 1, "", output)
     if words:
         with pytest.raises(UserError, match=words):
+            check_machine(error, tmp_path)
+    else:
+        check_machine(error, tmp_path)
+
+
+def test_the_commits_own_compiler_error_outranks_a_network_warning(tmp_path):
+    (tmp_path / "project/pkg").mkdir(parents=True)
+    (tmp_path / "project/pkg/x.c").touch()
+
+    def check(line, kind=ProcessError):
+        check_machine(kind(["make"], 1, "", f"warning: cache: Connection refused\n{line}"), tmp_path, "pkg")
+
+    check("x.c:1:1: error: expected ;")
+    for line, kind in (
+        ("elsewhere.c:1:1: error: expected ;", ProcessError),
+        ("x.c:1:1: fatal error: fetched.h: No such file or directory", ProcessError),
+        ("x.c:1:1: error: expected ;", InstallerFailed),
+    ):
+        with pytest.raises(UserError, match="network"):
+            check(line, kind)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_the_machines"),
+    [
+        ("run(['absent9'])", True),
+        ("run(['./absent9'])", False),
+        ("run('absent9 --version')", False),
+        ("run(['true'], cwd='absent9')", False),
+        ("open('absent9')", False),
+        ("try: run(['absent9'])\nexcept OSError: {}['fallback']", False),
+    ],
+)
+def test_a_program_that_is_not_installed(tmp_path, code, is_the_machines):
+    (tmp_path / "hooks.py").write_text(f"from subprocess import run\n{code}")
+    done = subprocess.run([sys.executable, "-S", "hooks.py"], cwd=tmp_path, capture_output=True, text=True)
+    error = ProcessError(["The build backend"], done.returncode, "", done.stderr)
+    if is_the_machines:
+        with pytest.raises(UserError, match="needs absent9, which is not on the PATH"):
             check_machine(error, tmp_path)
     else:
         check_machine(error, tmp_path)

@@ -124,13 +124,13 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
     def check_presence(self) -> bool:
         try:
             refuse_windows()
-        except UserError as error:
+            return (
+                read_note(self._ready) == self._purpose
+                and Dependencies(self._layout, self._programs).are_current()
+                and self._layout.python.exists()
+            )
+        except (UserError, OSError) as error:
             raise util.UserError(str(error)) from error
-        return (
-            read_note(self._ready) == self._purpose
-            and Dependencies(self._layout, self._programs).exist()
-            and self._layout.python.exists()
-        )
 
     def populate(self) -> None:
         _announce_change()
@@ -193,7 +193,7 @@ class AdapterEnvironment(CustomCreation, Virtualenv):  # type: ignore[misc]
         except (util.ProcessError, BuildError) as error:
             cause = str(error)
             if isinstance(error, util.ProcessError):
-                check_machine(error, self._layout.prefix)
+                check_machine(error, self._layout.prefix, self._config.repo_subdir)
                 cause = summary(error)
             missing = self._checkout.missing_submodules
             if missing and not is_independent_of_submodules(error):

@@ -5,8 +5,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
-from asv_adapter.builds.layout import file_hash
+from asv_adapter.builds.layout import file_hash, fingerprint
 from asv_adapter.errors import UserError
 
 
@@ -23,25 +24,36 @@ class BuildSettings(NamedTuple):
 
 def pip_settings(environ: Mapping[str, str]) -> dict[str, str]:
     """Those of `pip install`."""
-    return {key: value for layer in _layers(environ, "install") for key, value in layer.items()}
+    return _merged(_layers(environ, "install"))
 
 
 def build_settings(environ: Mapping[str, str], pip_version: tuple[int, ...]) -> BuildSettings:
     """asv builds with `pip wheel`, and installs with `pip install`."""
     layers = _layers(environ, "wheel")
-    building, installing = {k: v for layer in layers for k, v in layer.items()}, pip_settings(environ)
+    building, installing = _merged(layers), pip_settings(environ)
     # Before 26.2, pip let ordinary constraints reach the build requirements too.
     inherited = installing.get("constraint", "") if pip_version < (26, 2) else ""
     names = building.get("build-constraint", inherited).split()
-    files = {name: Path(environ["ASV_CONF_DIR"], name) for name in names}
     return BuildSettings(
         _config_settings([layer["config-settings"] for layer in layers if "config-settings" in layer]),
-        {name: file_hash(file.resolve()) if file.is_file() else "" for name, file in files.items()},
+        {name: _constraints_hash(name, environ) for name in names},
         # A quirk of pip: PIP_NO_BUILD_ISOLATION=0 is what turns isolation off.
         isolated=is_true(building.get("no-build-isolation", "1")),
         with_dependencies=not is_true(installing.get("no-deps", installing.get("no-dependencies", ""))),
         any_python=is_true(installing.get("ignore-requires-python", "")),
     )
+
+
+def install_constraints(environ: Mapping[str, str]) -> list[str]:
+    """For the dependencies: the hash of each file of constraints, or of its name if it is not local."""
+    names = pip_settings(environ).get("constraint", "").split()
+    # A URL may hold a password, and the result is written to a note.
+    return sorted({_constraints_hash(n, environ) or fingerprint(n) for n in names if n != os.devnull})
+
+
+def _constraints_hash(name: str, environ: Mapping[str, str]) -> str:
+    file = Path(environ["ASV_CONF_DIR"], unquote(urlsplit(name).path) if name.startswith("file:") else name)
+    return file_hash(file.resolve()) if file.is_file() else ""
 
 
 def is_true(value: str) -> bool:
@@ -74,6 +86,10 @@ def _layers(environ: Mapping[str, str], command: str) -> list[dict[str, str]]:
             sections[section].update({_normal(key): value for key, value in parser.items(section)})
     variables = {_normal(name[4:]): value for name, value in environ.items() if name.startswith("PIP_")}
     return [{k: v for k, v in layer.items() if v} for layer in (*sections.values(), variables)]
+
+
+def _merged(layers: list[dict[str, str]]) -> dict[str, str]:
+    return {key: value for layer in layers for key, value in layer.items()}
 
 
 def _files(environ: Mapping[str, str]) -> list[Path]:
