@@ -1,5 +1,6 @@
 """Hand-written benchmarks under `run` and `compare`. tests/asv_compat has the comparison with stock asv."""
 
+import os
 import signal
 import subprocess
 
@@ -96,17 +97,22 @@ def test_the_remedy_for_a_timeout_works_and_output_puts_it_off_as_in_asv(project
     assert values(project) == {"a.track_quiet": 1, "a.track_talkative": 2}
 
 
+EARLIER = "\ndef track_a(): return 2"
+
+
 @pytest.mark.parametrize("launch_method", ["spawn", "forkserver"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interruption_keeps_finished_modules_and_leaves_no_process(project, launch_method, number):
-    start(project, {"benchmarks/shared.py": SHARED, "benchmarks/a.py": GOOD, "benchmarks/b.py": SLOW})
+    start(
+        project, {"benchmarks/shared.py": SHARED, "benchmarks/a.py": GOOD, "benchmarks/b.py": SLOW + EARLIER}
+    )
     project.configure(launch_method=launch_method)
     with subprocess.Popen([BIN / "asv-adapter", "run"], cwd=project.root, env=project.environ) as running:
         eventually(lambda: calls(project))
         running.send_signal(number)
         assert running.wait() == (130 if number == signal.SIGINT else -number)
     eventually(lambda: not processes_in(project))
-    assert values(project) == {"a.track_good": 1}
+    assert values(project) == {"a.track_good": 1} | ({"b.track_a": 2} if number == signal.SIGINT else {})
 
 
 def test_a_dead_fork_server_fails_only_what_it_had_not_finished(project):
@@ -138,3 +144,18 @@ def test_an_existing_environment_has_asv_pythonpath_and_not_pythonpath(project):
     project.environ |= {"PYTHONPATH": str(project.root / "old"), "ASV_PYTHONPATH": str(project.root / "new")}
     project.adapter("run")
     assert values(project) == {"a.track_which": 2}
+
+
+def test_a_case_that_was_not_selected_is_not_taken_for_a_skip(project):
+    body = "def track_p(n): return n or float('nan')\ntrack_p.params = [0, 1, 2]"
+    head = start(project, {"benchmarks/a.py": body}).git("rev-parse", "HEAD")
+    project.asv("run", "--python=same", "--set-commit-hash", head, "-b", r"track_p\([01]\)")
+    assert values(project) == {"a.track_p(0)": None, "a.track_p(1)": 1}
+
+
+def test_stock_asv_names_results_that_it_cannot_write(project):
+    start(project, {"benchmarks/a.py": GOOD}).results_dir.mkdir(parents=True, mode=0o555)
+    # Root may write anywhere, unless it gives that up.
+    as_user = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override") * (os.geteuid() == 0)
+    done = project.run(*as_user, BIN / "asv", "run", "--python=same", code=2)
+    assert f"Cannot write {project.results_dir}" in " ".join(done.stdout.split()) and not done.stderr

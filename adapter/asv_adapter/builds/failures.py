@@ -69,8 +69,7 @@ def has_own_compiler_error(error: util.ProcessError, checkout: Path, source: Pat
 def is_independent_of_submodules(error: util.ProcessError | BuildError) -> bool:
     """Whether the build would have failed with all its submodules too. Few failures prove that."""
     if isinstance(error, BuildError):
-        # The Unpacker's check of requires-python does not set the field.
-        return error.despite_submodules or error.reason.startswith("This commit does not support")
+        return error.despite_submodules
     kind, _ = _last_traceback(error.stderr.splitlines())
     return isinstance(error, InstallerFailed) or kind in ("SyntaxError", "IndentationError")
 

@@ -64,7 +64,9 @@ class Unpacker:
         if version not in supported:
             raise BuildError(
                 f"This commit does not support Python {version}.",
-                f"This commit requires Python {required}, and the environment has {version}",
+                f"This commit requires Python {required}, and the environment has {version}. "
+                'Choose another with --python, or with "pythons" in asv.conf.json.',
+                despite_submodules=True,
             )
 
     def _finish(self, dist_infos: Sequence[str], requires: list[str], packages: set[str]) -> Tree:

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import errno
 import functools
 import os
 import sys
@@ -17,6 +18,7 @@ import asv_adapter.site.additions
 from asv_adapter.asv_compat import asv_setup
 from asv_adapter.asv_compat.saving import before_results_change
 from asv_adapter.errors import Exit, UserError
+from asv_adapter.files import cannot_write
 from asv_adapter.plugin.broker import Broker
 from asv_adapter.project.project import Project
 from asv_adapter.store import layout, removal
@@ -38,7 +40,7 @@ def setup() -> None:
     atexit.register(_release, held, os.getpid())
     try:
         _prepare(command, args, held)
-    except UserError as error:
+    except (UserError, OSError) as error:
         log.error(str(error))
         sys.exit(Exit.USAGE)
 
@@ -54,10 +56,12 @@ def _prepare(command: str, args: Any, held: contextlib.ExitStack) -> None:
         )
     except BlockingIOError:
         return  # The run that holds the folder keeps its view up to date.
+    writes = command == "Rm" or (command in MEASURING and not getattr(args, "dry_run", False))
+    for folder in (project.results_dir, *layout.machine_folders(project.results_dir)) if writes else ():
+        if not os.access(folder, os.W_OK):  # asv would find out only after measuring, with a traceback.
+            raise cannot_write(folder, PermissionError(errno.EACCES, os.strerror(errno.EACCES)))
     store = Store(project)
-    store.update_view(
-        migrate=command == "Rm" or (command in MEASURING and not getattr(args, "dry_run", False))
-    )
+    store.update_view(migrate=writes)
     if command == "Rm":
         before_results_change(functools.partial(removal.before_asv_rm, store))
         held.callback(lambda: Store(project).update_view())

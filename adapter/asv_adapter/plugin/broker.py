@@ -245,6 +245,7 @@ class Broker:
         self._store.save_catalog()
         store = Store(self._project)
         for origin in self._saved:
-            store.prepare(origin, every_row=True)  # A git merge may drop asv's file, but never a log.
+            # A git merge may drop asv's file, but never a log.
+            store.prepare(origin, every_row=True, selected=self._discovery.patterns)
         # Not before: `asv continuous` reads its files again at the end, and expects them as it left them.
         store.update_view(migrate=False)

@@ -51,7 +51,7 @@ class Discovery:
         self._project, self._store, self._command, self._rounds = project, store, command, rounds
         self._profiled: str | None = args.benchmark if command == "Profile" else None
         bench = self._profiled or getattr(args, "bench", None) or []
-        self._patterns: list[str] = [bench] if isinstance(bench, str) else bench
+        self.patterns: list[str] = [bench] if isinstance(bench, str) else bench
         self._methods: list[Method] = []
         self.slots: dict[str, list[Slot]] = {}
 
@@ -75,9 +75,9 @@ class Discovery:
         timed, tracked = (naming.benchmark_name(method, prefix, "") for prefix in ("time", "track"))
         names = [f"{name}({naming.label(default_name(method))})" for name in (timed, tracked)]
         # A pattern may go on to name a quantity that is not known yet.
-        extends = any(tracked.rpartition(".")[2] + "__" in pattern for pattern in self._patterns)
-        found = any(re.search(pattern, name) for pattern in self._patterns for name in names)
-        return not self._patterns or extends or found or self._profiled == timed
+        extends = any(tracked.rpartition(".")[2] + "__" in pattern for pattern in self.patterns)
+        found = any(re.search(pattern, name) for pattern in self.patterns for name in names)
+        return not self.patterns or extends or found or self._profiled == timed
 
     def definitions(self) -> list[Definition]:
         slots: dict[str, list[Slot]] = defaultdict(list)

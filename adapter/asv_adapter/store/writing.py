@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +13,7 @@ from asv_adapter import messages
 from asv_adapter.errors import UserError
 from asv_adapter.files import write_atomically
 from asv_adapter.project.project import Project
-from asv_adapter.records import MethodRun, Origin, Visit
+from asv_adapter.records import MethodRun, Origin, Status, Visit
 from asv_adapter.series import naming
 from asv_adapter.store import definitions, layout, log, view
 from asv_adapter.store.contents import DAMAGE, ResultFiles
@@ -151,8 +152,11 @@ class Store:
         self._logs_beside(path).add(path)
         return Journal(self, log.Appender(path, origin, visit), origin)
 
-    def prepare(self, origin: Origin, every_row: bool = False) -> None:
-        """Log what asv's file alone holds and a new run could displace: with `every_row`, all of it."""
+    def prepare(self, origin: Origin, every_row: bool = False, selected: Sequence[str] = ()) -> None:
+        """Log what asv's file alone holds and a new run could displace: with `every_row`, all of it.
+
+        `selected` is stock asv's `-b`. It writes a case that this leaves out as it does a skip.
+        """
         location = self.location(origin)
         if not location.view.exists():
             return
@@ -165,6 +169,7 @@ class Store:
             # A log holds only numbers. What else a benchmark returned to stock asv stays in asv's file.
             numeric = (name for name, row in files.rows.items() if Row.decode(files.columns, row).is_numeric)
             files.take_over([name for name in numeric if every_row or name.startswith(f"{naming.MODULE}.")])
+            files.unlogged = [_without_unselected(found, selected) for found in files.unlogged]
             self.secure(files)
 
     def secure(self, files: ResultFiles) -> Location:
@@ -206,6 +211,16 @@ class Store:
         return run._replace(
             executions=tuple(messages.shareable(execution, share) for execution in run.executions)
         )
+
+
+def _without_unselected(found: Log, patterns: Sequence[str]) -> Log:
+    def is_gap(run: MethodRun) -> bool:
+        is_skipped = run.executions[0].status is Status.SKIPPED
+        return is_skipped and not any(re.search(pattern, run.method.id) for pattern in patterns)
+
+    if found.visit or not patterns:
+        return found
+    return found._replace(runs=[run for run in found.runs if not is_gap(run)])
 
 
 class Journal:

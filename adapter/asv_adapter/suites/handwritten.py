@@ -85,8 +85,15 @@ class HandwrittenSource:
     def execute(self, methods: Sequence[Method], sampling: Sampling) -> Iterator[MethodRun]:
         rounds = sampling.count if sampling.patience_s is None else None
         for batch in self._batches(methods, small=sampling.may_stop):
-            with AsvLauncher(self._build, self._spec) as launcher:
-                runs = self._run(batch, launcher, rounds, self._conf.get("launch_method"))
+            executions: dict[str, list[Execution]] = defaultdict(list)
+            try:
+                with AsvLauncher(self._build, self._spec) as launcher:
+                    runs = self._run(batch, launcher, rounds, self._conf.get("launch_method"), executions)
+            except KeyboardInterrupt:
+                for method in batch:
+                    if finished := tuple(e for e in executions[method.id] if e.status is Status.OK):
+                        yield MethodRun(method, finished)
+                raise
             for position, run in enumerate(runs, 1):
                 self.holds_runs = position < len(runs)
                 yield run
@@ -115,15 +122,20 @@ class HandwrittenSource:
         ]
 
     def _run(
-        self, batch: Sequence[Method], launcher: AsvLauncher, rounds: int | None, launch_method: str | None
+        self,
+        batch: Sequence[Method],
+        launcher: AsvLauncher,
+        rounds: int | None,
+        launch_method: str | None,
+        executions: dict[str, list[Execution]],
     ) -> list[MethodRun]:
+        """`executions` is filled in as they end."""
         selected: dict[str, list[int]] = defaultdict(list)
         by_address: dict[str, Method] = {}
         for method in batch:
             index = self._indexes[method.id]
             selected[method.family].append(index)
             by_address[running.address_of(self._listed[method.family], index)] = method
-        executions: dict[str, list[Execution]] = defaultdict(list)
         caches: dict[str | None, Message] = {}
 
         def listen(attempts: Sequence[running.Attempt]) -> None:
@@ -204,7 +216,9 @@ class HandwrittenSource:
 
     def profile(self, method: Method, folder: Path) -> Execution:
         with AsvLauncher(self._build, self._spec, folder) as launcher:
-            (run,) = self._run([method], launcher, rounds=1, launch_method="spawn")
+            (run,) = self._run(
+                [method], launcher, rounds=1, launch_method="spawn", executions=defaultdict(list)
+            )
         return run.executions[0]._replace(entries=())
 
     def close(self) -> None:
