@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUICK := 'Protobuf(Batch|Single).*(DenseFloat|SparseString)_1_(10|100)_1$$|Iterators'
-PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+# One more than CI has cores: the tests often wait, for a download or a sleeping benchmark.
+PARALLEL := --numprocesses 3 --dist loadfile
 # Between them, these use every dependency, and need no TensorFlow.
 CORE_TESTS := tests/asv_compat tests/formats/test_recognition.py tests/test_api.py \
 	tests/commands/test_init.py tests/commands/test_compare.py tests/cluster/test_as_a_local_run.py \
