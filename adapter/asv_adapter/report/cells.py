@@ -30,7 +30,7 @@ def counted(count: int, noun: str) -> str:
 
 def one_line(text: str) -> str:
     """Without line breaks, or control codes for the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+    return text if text.isprintable() else re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
 def gist(reason: str) -> str:
