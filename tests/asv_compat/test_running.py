@@ -57,7 +57,8 @@ def under_stock_asv(project, launch_method):
     project.environ["CALLS"] = str(project.root.parent / "calls")
     project.commit({**FILES, "benchmarks/__init__.py": "", "asv.conf.json": json.dumps(config)})
     project.asv("machine", "--yes")
-    project.asv("run", "--python", "same", "--set-commit-hash", "HEAD", "--record-samples", code=2)
+    options = "--record-samples", f"--launch-method={launch_method}"  # asv 0.6.5 needs the option too.
+    project.asv("run", "--python", "same", "--set-commit-hash", "HEAD", *options, code=2)
 
 
 @pytest.mark.parametrize("launch_method", ["spawn", "forkserver"])
