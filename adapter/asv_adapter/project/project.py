@@ -168,3 +168,9 @@ class Project:
         from asv_adapter.asv_compat import asv_setup
 
         return asv_setup.repo_of(self.asv_config)
+
+
+def possible_modules(benchmark_dir: Path, benchmark: str) -> list[Path]:
+    """The files that may define a hand-written benchmark, as a function or as a method."""
+    parts = benchmark.split(".")
+    return [benchmark_dir.joinpath(*parts[:-inner]).with_suffix(".py") for inner in (1, 2) if parts[:-inner]]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from asv_adapter.project.project import Project
+from asv_adapter.project.project import Project, possible_modules
 from asv_adapter.records import Definition, Kind, Method
 from asv_adapter.series.catalog import SuiteState
 from asv_adapter.series.present import Present
@@ -68,9 +68,8 @@ class HandwrittenTree:
 
     def may_define(self, benchmark: str) -> bool:
         """Whether the benchmark's module and function are there."""
-        *modules, function = benchmark.split(".")
-        stems = (self._project.benchmark_dir.joinpath(*parts) for parts in (modules, modules[:-1]) if parts)
-        return any(stem.with_suffix(".py").exists() for stem in stems) and function in self._text
+        files = possible_modules(self._project.benchmark_dir, benchmark)
+        return any(file.exists() for file in files) and benchmark.rpartition(".")[2] in self._text
 
     def is_deleted(self, method: Method) -> bool:
         if self._is_catalogued:

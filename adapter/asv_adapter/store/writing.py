@@ -166,9 +166,9 @@ class Store:
                 f"{location.view} has asv's format 1, not {layout.ASV_FORMAT}. Run `asv update` first."
             )
         if files:
+            names = (name for name in files.rows if every_row or name.startswith(f"{naming.MODULE}."))
             # A log holds only numbers. What else a benchmark returned to stock asv stays in asv's file.
-            numeric = (name for name, row in files.rows.items() if Row.decode(files.columns, row).is_numeric)
-            files.take_over([name for name in numeric if every_row or name.startswith(f"{naming.MODULE}.")])
+            files.take_over([n for n in names if Row.decode(files.columns, files.rows[n]).is_numeric])
             files.unlogged = [_without_unselected(found, selected) for found in files.unlogged]
             self.secure(files)
 

@@ -15,7 +15,7 @@ from asv_adapter.asv_compat import running
 from asv_adapter.builds.build import Build
 from asv_adapter.guest.syntax import QUOTE
 from asv_adapter.process.guarded import describe_exit
-from asv_adapter.project.project import Project
+from asv_adapter.project.project import Project, possible_modules
 from asv_adapter.project.settings import Suite
 from asv_adapter.records import (
     Definition,
@@ -116,10 +116,7 @@ class HandwrittenSource:
         return next((file for file in self._possible_files(method) if file in self._loaded), "")
 
     def _possible_files(self, method: Method) -> list[str]:
-        parts, folder = method.family.split("."), self._root.resolve()
-        return [
-            str(folder.joinpath(*parts[:-inner]).with_suffix(".py")) for inner in (1, 2) if parts[:-inner]
-        ]
+        return list(map(str, possible_modules(self._root.resolve(), method.family)))
 
     def _run(
         self,

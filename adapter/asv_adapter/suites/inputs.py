@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from asv_adapter.guest.syntax import QUOTE, words_in
 from asv_adapter.project.git import Git
-from asv_adapter.project.project import Project
+from asv_adapter.project.project import Project, possible_modules
 from asv_adapter.records import ABSENT, now_ms
 from asv_adapter.suites.digests import NAMES, NEVER_DATA, Digests, defined_names, definitions
 
@@ -82,7 +82,7 @@ class Inputs:
         """The keys that can be told without running it, for values that stock asv measured."""
         parts, folder = benchmark.split("."), self._project.benchmark_dir
         loaded = set(map(str, self._project.handwritten_files()))
-        own = {f"{folder.joinpath(*parts[:-inner])}.py" for inner in (1, 2)}
+        own = set(map(str, possible_modules(folder, benchmark)))
         reads = Reads({*parts[-2:], *ASV_HOOKS}, own & loaded, loaded, started_at_ms=now_ms() + 1)
         return list(self.of(reads, folder, built=False, failed=False))
 
